@@ -1,0 +1,1 @@
+//! An embeddable JIT compiler for 64-bit RISC-V Linux.

@@ -1,0 +1,1 @@
+//! The runtime of rvjit: an OpenMP-style thread team and canary support.
