@@ -1,1 +1,16 @@
 //! What code compiled by rvjit and its host agree on: LP64D, CPU features and layouts.
+
+mod call;
+mod cpu;
+mod register;
+
+pub use call::{Assigner, Location, Passing};
+pub use cpu::Cpu;
+pub use register::{Register, RegisterSet};
+
+/// The width of an integer register, in bits.
+pub const XLEN: u32 = 64;
+/// The size of an integer register or a pointer, in bytes.
+pub const WORD: u32 = XLEN / 8;
+/// The alignment of the stack pointer, in bytes.
+pub const STACK_ALIGNMENT: u32 = 16;

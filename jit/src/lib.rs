@@ -1,1 +1,15 @@
 //! An embeddable JIT compiler for 64-bit RISC-V Linux.
+
+#[macro_use]
+mod index;
+
+#[doc(hidden)]
+pub mod cfg;
+mod error;
+#[doc(hidden)]
+pub mod ir;
+#[doc(hidden)]
+pub mod machine;
+
+pub use error::{Error, ErrorKind, Result};
+pub use rvjit_abi::Cpu;

@@ -1,0 +1,139 @@
+//! Functions and data that are compiled and linked together.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use index_vec::IndexVec;
+
+use super::{Function, FunctionId, Signature, SignatureId, Symbol};
+
+/// Who else can see a symbol, and whether another definition can take its place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    /// Other modules see it.
+    #[default]
+    Public,
+    /// Only its own module sees it.
+    Internal,
+    /// A definition yields to another of its name; a declaration that finds none is null.
+    Weak,
+}
+
+bitflags::bitflags! {
+    /// What the front end says of a function or datum.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Attributes: u16 {
+        const THREAD_LOCAL = 1 << 0;
+        /// Not seen outside the library or executable that an object is linked into.
+        const HIDDEN = 1 << 1;
+        const NO_RETURN = 1 << 2;
+        const COLD = 1 << 3;
+        /// Like `setjmp`.
+        const RETURNS_TWICE = 1 << 4;
+        const NO_INLINE = 1 << 5;
+        const ALWAYS_INLINE = 1 << 6;
+        /// A function writes no memory that its caller can see; a datum is never written.
+        const READ_ONLY = 1 << 7;
+        /// Its buffers get canaries even where only marked ones do.
+        const STACK_PROTECT = 1 << 8;
+    }
+}
+
+/// An address within a datum's initial bytes, filled in when it is linked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pointer {
+    pub offset: u64,
+    pub target: Symbol,
+    pub addend: i64,
+    /// A symbol of this module whose address is subtracted.
+    pub relative_to: Option<Symbol>,
+    /// Eight, or four for a difference.
+    pub bytes: u8,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Data {
+    pub size: u64,
+    pub align: u32,
+    /// The first bytes; the rest are zero.
+    pub bytes: Vec<u8>,
+    /// Sorted by offset.
+    pub pointers: Vec<Pointer>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Definition {
+    /// Outside the module.
+    #[default]
+    External,
+    Function(FunctionId),
+    Data(Box<Data>),
+    /// A function or datum of this module, plus an offset.
+    Alias(Symbol, i64),
+    /// An edge of this function's `Indirect` exit, or some address in the function if no edge has the label.
+    Label(FunctionId),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SymbolData {
+    pub name: Arc<str>,
+    pub linkage: Linkage,
+    pub attributes: Attributes,
+    /// The signature, if it names a function.
+    pub signature: Option<SignatureId>,
+    pub definition: Definition,
+    /// Where the source text declares it, as a byte offset.
+    pub origin: Option<u32>,
+}
+
+impl SymbolData {
+    /// Whether every reference reaches this module's own definition, which is then near its code.
+    #[inline]
+    pub fn is_final(&self) -> bool {
+        !matches!(self.definition, Definition::External) && self.linkage != Linkage::Weak
+    }
+}
+
+/// All of a module that its functions refer to.
+#[derive(Clone, Debug, Default)]
+pub struct Declarations {
+    pub symbols: IndexVec<Symbol, SymbolData>,
+    pub signatures: IndexVec<SignatureId, Signature>,
+    symbols_by_name: HashMap<Arc<str>, Symbol>,
+    signature_ids: HashMap<Signature, SignatureId>,
+}
+
+impl Declarations {
+    pub fn find(&self, name: &str) -> Option<Symbol> {
+        self.symbols_by_name.get(name).copied()
+    }
+
+    /// The symbol of this name, which starts out external.
+    pub fn symbol(&mut self, name: &str) -> Symbol {
+        self.find(name).unwrap_or_else(|| {
+            let name = Arc::<str>::from(name);
+            let symbol = self.symbols.push(SymbolData { name: name.clone(), ..SymbolData::default() });
+            self.symbols_by_name.insert(name, symbol);
+            symbol
+        })
+    }
+
+    /// The one id of this signature.
+    pub fn signature(&mut self, signature: &Signature) -> SignatureId {
+        self.signature_ids.get(signature).copied().unwrap_or_else(|| {
+            let id = self.signatures.push(signature.clone());
+            self.signature_ids.insert(signature.clone(), id);
+            id
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub declarations: Declarations,
+    pub functions: IndexVec<FunctionId, Function>,
+    /// Functions to call when the module is loaded, with their priorities: lowest first.
+    pub constructors: Vec<(u32, Symbol)>,
+    /// Functions to call when it is unloaded or the process exits: highest priority first.
+    pub destructors: Vec<(u32, Symbol)>,
+}
