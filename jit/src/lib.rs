@@ -10,6 +10,8 @@ mod error;
 pub mod ir;
 #[doc(hidden)]
 pub mod machine;
+#[doc(hidden)]
+pub mod pipeline;
 
 pub use error::{Error, ErrorKind, Result};
 pub use rvjit_abi::Cpu;

@@ -1,0 +1,89 @@
+//! The table of passes, which gives each one a tracing span and a row of `--time`.
+
+use std::time::{Duration, Instant};
+
+use tracing::span::EnteredSpan;
+use tracing::{Span, trace_span};
+
+macro_rules! passes {
+    ($($variant:ident = $name:literal,)*) => {
+        /// A step of compilation.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Pass { $($variant,)* }
+
+        impl Pass {
+            /// Every pass, in the order they run.
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            #[inline]
+            fn span(self) -> Span {
+                match self { $(Self::$variant => trace_span!($name),)* }
+            }
+        }
+    };
+}
+
+passes! {
+    Read = "read",
+    Verify = "verify",
+    Inline = "inline",
+    Promote = "promote",
+    Cfg = "cfg",
+    Rewrite = "rewrite",
+    Loops = "loops",
+    Lower = "lower",
+    Select = "select",
+    Liveness = "liveness",
+    Allocate = "allocate",
+    Check = "check",
+    Layout = "layout",
+    Frame = "frame",
+    Emit = "emit",
+    Link = "link",
+    Write = "write",
+}
+
+/// Adds up the time spent in each pass. The default one is off and never reads the clock.
+#[derive(Clone, Debug, Default)]
+pub struct Timer {
+    totals: Option<Box<[Duration; Pass::ALL.len()]>>,
+}
+
+impl Timer {
+    pub fn new(on: bool) -> Self {
+        Self { totals: on.then(Box::default) }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.totals.is_some()
+    }
+
+    /// Does `work` as part of `pass`.
+    #[inline]
+    pub fn time<T>(&mut self, pass: Pass, work: impl FnOnce() -> T) -> T {
+        let _span: EnteredSpan = pass.span().entered();
+        let lap = self.totals.as_mut().map(|totals| (&mut totals[pass as usize], Instant::now()));
+        let result = work();
+        if let Some((total, start)) = lap {
+            *total += start.elapsed();
+        }
+        result
+    }
+
+    /// Takes in what another thread measured.
+    pub fn add(&mut self, other: &Self) {
+        if let Some(totals) = &mut self.totals {
+            other.totals().for_each(|(pass, time)| totals[pass as usize] += time);
+        }
+    }
+
+    /// Each pass that ran, with its time.
+    pub fn totals(&self) -> impl Iterator<Item = (Pass, Duration)> {
+        let times = self.totals.iter().flat_map(|totals| **totals);
+        Pass::ALL.iter().copied().zip(times).filter(|(_, time)| !time.is_zero())
+    }
+}
