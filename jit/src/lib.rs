@@ -5,7 +5,11 @@ mod index;
 
 #[doc(hidden)]
 pub mod cfg;
+#[doc(hidden)]
+pub mod emit;
 mod error;
+#[doc(hidden)]
+pub mod frame;
 #[doc(hidden)]
 pub mod ir;
 #[doc(hidden)]
@@ -14,4 +18,5 @@ pub mod machine;
 pub mod pipeline;
 
 pub use error::{Error, ErrorKind, Result};
+pub use frame::CanaryMode;
 pub use rvjit_abi::Cpu;
