@@ -4,12 +4,14 @@
 //! operation is defined. A flag is the front end's promise, to be dropped when a rewrite would widen it.
 
 mod cursor;
+pub mod eval;
 mod function;
 mod list;
 mod module;
 mod node;
 mod signature;
 mod types;
+mod verify;
 
 pub use cursor::Cursor;
 pub use function::{BlockData, Canary, Case, EdgeData, Exit, ExitKind, Function, SlotData};
@@ -18,6 +20,7 @@ pub use module::{Attributes, Data, Declarations, Definition, Linkage, Module, Po
 pub use node::{Access, AtomicOp, Condition, Flags, FloatCondition, Node, Op, Ordering, Rounding};
 pub use signature::{Extension, Param, Signature};
 pub use types::Type;
+pub use verify::{Fault, Verifier};
 
 index_types! {
     /// A node, and the value that it computes.
