@@ -5,7 +5,7 @@ mod cpu;
 mod register;
 
 pub use call::{Assigner, Location, Passing};
-pub use cpu::Cpu;
+pub use cpu::{Cpu, ParseCpuError};
 pub use register::{Register, RegisterSet};
 
 /// The width of an integer register, in bits.
