@@ -7,6 +7,7 @@ mod index;
 pub mod cfg;
 #[doc(hidden)]
 pub mod emit;
+mod engine;
 mod error;
 #[doc(hidden)]
 pub mod frame;
@@ -17,6 +18,7 @@ pub mod machine;
 #[doc(hidden)]
 pub mod pipeline;
 
+pub use engine::{FunctionType, HostFunction, HostResult, HostType};
 pub use error::{Error, ErrorKind, Result};
 pub use frame::CanaryMode;
 pub use rvjit_abi::Cpu;

@@ -17,6 +17,9 @@ pub enum Linkage {
     Internal,
     /// A definition yields to another of its name; a declaration that finds none is null.
     Weak,
+    /// A function that is called through a slot of the engine and never inlined, so that a later definition can
+    /// take its place. In an object file it is public.
+    Redefinable,
 }
 
 bitflags::bitflags! {
@@ -90,7 +93,7 @@ impl SymbolData {
     /// Whether every reference reaches this module's own definition, which is then near its code.
     #[inline]
     pub fn is_final(&self) -> bool {
-        !matches!(self.definition, Definition::External) && self.linkage != Linkage::Weak
+        !matches!(self.definition, Definition::External) && matches!(self.linkage, Linkage::Public | Linkage::Internal)
     }
 }
 
@@ -104,6 +107,14 @@ pub struct Declarations {
 }
 
 impl Declarations {
+    /// Empties it and keeps its memory.
+    pub fn clear(&mut self) {
+        self.symbols.clear();
+        self.signatures.clear();
+        self.symbols_by_name.clear();
+        self.signature_ids.clear();
+    }
+
     pub fn find(&self, name: &str) -> Option<Symbol> {
         self.symbols_by_name.get(name).copied()
     }
