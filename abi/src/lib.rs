@@ -1,11 +1,15 @@
 //! What code compiled by rvjit and its host agree on: LP64D, CPU features and layouts.
 
 mod call;
+mod classify;
 mod cpu;
+mod layout;
 mod register;
 
 pub use call::{Assigner, Location, Passing};
+pub use classify::{Class, Part};
 pub use cpu::{Cpu, ParseCpuError};
+pub use layout::{CType, Scalar};
 pub use register::{Register, RegisterSet};
 
 /// The width of an integer register, in bits.

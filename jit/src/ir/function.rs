@@ -86,6 +86,8 @@ pub struct BlockData {
     pub exit: Exit,
     /// Whether the front end expects it to run rarely.
     pub cold: bool,
+    /// Whether it heads a loop in which no iteration writes memory that another one touches.
+    pub independent: bool,
 }
 
 /// What the front end asked for a buffer's canary.
