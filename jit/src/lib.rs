@@ -16,6 +16,8 @@ pub mod ir;
 #[doc(hidden)]
 pub mod machine;
 #[doc(hidden)]
+pub mod opt;
+#[doc(hidden)]
 pub mod pipeline;
 
 pub use engine::{FunctionType, HostFunction, HostResult, HostType};

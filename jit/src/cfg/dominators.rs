@@ -4,7 +4,7 @@ use index_vec::IndexVec;
 
 use super::Cfg;
 use crate::index::Table;
-use crate::ir::Block;
+use crate::ir::{Block, Span};
 
 /// A block's state during the search. Blocks are named by their preorder numbers.
 #[derive(Clone, Copy)]
@@ -107,6 +107,12 @@ impl Dominators {
     #[inline]
     pub fn parent(&self, block: Block) -> Block {
         self.tree[block].parent
+    }
+
+    /// The numbers of the blocks that `block` dominates, in a preorder of the tree: its own comes first.
+    #[inline]
+    pub fn subtree(&self, block: Block) -> Span {
+        Span { start: self.tree[block].first, len: self.tree[block].size }
     }
 
     /// Whether every path to `block`, which the entry reaches, passes `dominator`. A block dominates itself.

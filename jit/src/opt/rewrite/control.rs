@@ -1,0 +1,106 @@
+//! The two ends of a block: which edges still enter it, which parameters it needs, and where it leads.
+
+use super::Walk;
+use crate::ir::{Block, ExitKind, Value};
+use crate::opt::edit::{chosen_edge, jump, resolve, resolve_list};
+
+impl Walk<'_> {
+    /// Prepares to visit the current block, unless nothing reaches it any more.
+    pub(super) fn enter(&mut self) -> bool {
+        let (block, cfg) = (self.block, self.cfg);
+        let (live, entries) = (&mut self.tables.live, &mut self.tables.entries);
+        let position = cfg.positions[block];
+        let mut returning = false;
+        entries.clear();
+        for &from in cfg.predecessors(block) {
+            if live[from.block] {
+                if self.function.blocks[from.block].exit.edges.range().contains(&from.edge.index()) {
+                    entries.push(from);
+                }
+            } else {
+                returning |= cfg.positions[from.block] >= position;
+            }
+        }
+        let visited = entries.len();
+        if returning {
+            entries.extend(cfg.predecessors(block).iter().filter(|from| cfg.positions[from.block] >= position));
+        }
+        // In an irreducible graph, the only way in may be from a block that comes later.
+        let irreducible = entries[visited..].iter().any(|from| !self.dominators.dominates(block, from.block));
+        if block != Block::ENTRY && !((visited > 0 || irreducible) && live[self.dominators.parent(block)]) {
+            return false;
+        }
+        live[block] = true;
+        if visited > 0 && !self.function.blocks[block].params.is_empty() {
+            self.drop_redundant_params();
+        }
+        if let [from] = self.tables.entries[..visited]
+            && !irreducible
+        {
+            self.learn_from(from);
+        }
+        self.enter_region(visited);
+        self.merge_memory(visited);
+        true
+    }
+
+    /// Replaces each parameter that is only ever given one value.
+    fn drop_redundant_params(&mut self) {
+        let (function, entries) = (&mut *self.function, &self.tables.entries);
+        let params = function.blocks[self.block].params;
+        let mut kept = 0;
+        for index in 0..params.len as usize {
+            let param = function.lists[params][index];
+            let only = function.args(entries[0].edge)[index];
+            let redundant = entries[1..].iter().all(|from| {
+                let given = resolve(function, function.args(from.edge)[index]);
+                given == only || given == param
+            });
+            if redundant && only != param {
+                function.make_alias(param, only);
+                continue;
+            }
+            if kept != index {
+                function.lists[params][kept] = param;
+                function.nodes[param].args[0] = Value::new(kept);
+                for from in entries {
+                    let args = &mut function.lists[function.edges[from.edge].args];
+                    args[kept] = args[index];
+                }
+            }
+            kept += 1;
+        }
+        if kept < params.len as usize {
+            function.blocks[self.block].params.len = kept as u32;
+            entries.iter().for_each(|from| function.edges[from.edge].args.len = kept as u32);
+        }
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.tables.memory.leave(self.block);
+        let mut exit = self.function.blocks[self.block].exit;
+        for edge in exit.edges() {
+            resolve_list(self.function, self.function.edges[edge].args);
+        }
+        match exit.kind {
+            ExitKind::Return => return resolve_list(self.function, exit.list),
+            ExitKind::Branch | ExitKind::Switch | ExitKind::Indirect => exit.value = resolve(self.function, exit.value),
+            _ => return,
+        }
+        let key = match exit.kind {
+            ExitKind::Branch => {
+                let [then, otherwise] = [0, 1].map(|index| exit.edge(index));
+                let same = self.function.edges[then].target == self.function.edges[otherwise].target
+                    && self.function.args(then) == self.function.args(otherwise);
+                if same { Some(1) } else { self.known_truth(exit.value).map(i64::from) }
+            }
+            ExitKind::Switch => self.known_value(exit.value),
+            _ => None,
+        };
+        if let Some(key) = key {
+            exit = jump(chosen_edge(self.function, &exit, key));
+            self.outcome.cut_edges = true;
+        }
+        self.function.blocks[self.block].exit = exit;
+    }
+}

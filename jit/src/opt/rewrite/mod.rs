@@ -1,0 +1,288 @@
+//! One forward walk that folds, numbers values, forwards loads, decides branches and hoists invariants.
+//!
+//! Blocks are visited in `Cfg::order`, so a node's operands are final when it is reached. A rule either adjusts its
+//! node or gives a value to stand for it; the nodes that a rule builds go through the rules themselves. The walk only
+//! ever removes edges, so the dominators that it started with stay true. No rule knows how often a value is used:
+//! each must do no harm when the operands that it looks through stay alive.
+//!
+//! Afterwards no reachable operand is an alias, equal constants and addresses are one value, a constant is the
+//! second operand, and a constant offset is the outermost part of an address.
+
+mod address;
+mod arithmetic;
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod divide;
+mod facts;
+mod hoist;
+mod library;
+mod memory;
+mod numbers;
+
+use index_vec::IndexVec;
+
+use self::facts::Facts;
+use self::hoist::Landing;
+use self::memory::Memory;
+use self::numbers::Numbers;
+use super::Context;
+use super::edit::{resolve, resolve_list, set_body};
+use crate::cfg::{Cfg, Dominators, Loop, Predecessor};
+use crate::index::Table;
+use crate::ir::eval::evaluate;
+use crate::ir::{Block, Flags, Function, Node, Op, Type, Value};
+
+/// How deep rules may go in building nodes that other rules then rewrite.
+const MAX_NESTING: u32 = 6;
+
+/// What a walk did and saw, from which to tell whether other passes have work.
+#[derive(Clone, Copy, Default)]
+pub struct Outcome {
+    /// It removed an edge, so the `Cfg` is stale, though its order still holds.
+    pub cut_edges: bool,
+}
+
+#[derive(Default)]
+pub struct Rewriter {
+    numbers: Numbers,
+    facts: Facts,
+    memory: Memory,
+    landings: IndexVec<Loop, Landing>,
+    /// Whether each block has been visited and found reachable.
+    live: IndexVec<Block, bool>,
+    /// The edges into the current block that may still be taken, those from visited blocks first.
+    entries: Vec<Predecessor>,
+    /// The new body of the current block.
+    body: Vec<Value>,
+}
+
+struct Walk<'a> {
+    function: &'a mut Function,
+    context: Context<'a>,
+    cfg: &'a Cfg,
+    dominators: &'a Dominators,
+    tables: &'a mut Rewriter,
+    block: Block,
+    /// The innermost loop around the block if invariants are worth hoisting from it, or else the root.
+    region: Loop,
+    nesting: u32,
+    outcome: Outcome,
+}
+
+impl Rewriter {
+    pub fn run(&mut self, function: &mut Function, context: Context, cfg: &Cfg, dominators: &Dominators) -> Outcome {
+        self.numbers.clear(function.nodes.len() / 2);
+        self.facts.clear(function.nodes.len());
+        self.memory.clear(function, cfg);
+        self.landings.reset(cfg.loops.len(), Landing::default());
+        self.live.reset(function.blocks.len(), false);
+        self.merge_floating_nodes(function);
+        let (block, region, outcome) = (Block::ENTRY, Loop::ROOT, Outcome::default());
+        let mut walk = Walk { function, context, cfg, dominators, tables: self, block, region, nesting: 0, outcome };
+        for &block in &cfg.order {
+            walk.block = block;
+            if walk.enter() {
+                walk.visit_body();
+                walk.leave();
+            }
+        }
+        walk.outcome
+    }
+
+    fn merge_floating_nodes(&mut self, function: &mut Function) {
+        for value in function.nodes.indices() {
+            let node = &function.nodes[value];
+            if node.op < Op::Alias {
+                match self.numbers.find(function, node) {
+                    (_, Some(first)) => function.make_alias(value, first),
+                    (bucket, None) => self.numbers.set(function, bucket, value),
+                }
+            }
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn visit_body(&mut self) {
+        let body = self.function.blocks[self.block].body;
+        self.tables.body.clear();
+        for index in 0..body.len as usize {
+            let value = self.function.bodies[body][index];
+            let mut node = self.function.nodes[value];
+            if node.op.floats() {
+                continue;
+            }
+            for operand in &mut node.args[..node.op.arity()] {
+                *operand = resolve(self.function, *operand);
+            }
+            let result = self.rewrite(node, value);
+            if result != value && node.ty != Type::Void {
+                self.function.make_alias(value, result);
+            }
+        }
+        set_body(self.function, self.block, &self.tables.body);
+    }
+
+    /// Rewrites a node and gives the value that stands for it. If it stays, it keeps `name`, unless that is `NONE`.
+    #[inline]
+    fn rewrite(&mut self, mut node: Node, name: Value) -> Value {
+        match node.op {
+            op if op.is_pure() => self.simplify(&mut node).unwrap_or_else(|| self.number(node, name)),
+            Op::Load => self.load(node, name),
+            Op::Store => self.store(node, name),
+            Op::Call => {
+                resolve_list(self.function, node.call_operands());
+                self.library_call(&node).unwrap_or_else(|| self.effect(node, name))
+            }
+            Op::MemCopy | Op::MemMove | Op::MemSet if self.expand_bulk(&node) => Value::NONE,
+            _ => self.effect(node, name),
+        }
+    }
+
+    #[inline]
+    fn simplify(&mut self, node: &mut Node) -> Option<Value> {
+        let arity = node.op.arity();
+        if arity == 0 {
+            return None;
+        }
+        if let Some(x) = self.constant(node.args[0]) {
+            let operand = |index: usize| if index < arity { self.constant(node.args[index]) } else { Some(0) };
+            if let (Some(y), Some(z)) = (operand(1), operand(2)) {
+                let bits = evaluate(node, self.ty(node.args[0]), [x, y, z])?;
+                return Some(self.integer(node.ty, bits));
+            }
+            if node.op.is_commutative() {
+                node.args.swap(0, 1);
+            }
+        }
+        if self.nesting >= MAX_NESTING {
+            return None;
+        }
+        match node.op {
+            Op::Offset => self.offset(node),
+            Op::Compare => self.compare(node),
+            Op::Select => self.select(node),
+            Op::Trunc => self.truncate(node),
+            Op::ZExt | Op::SExt => self.extend(node),
+            Op::Bitcast => self.bitcast(node),
+            Op::Add => self.add(node),
+            Op::Sub => self.subtract(node),
+            Op::Mul => self.multiply(node),
+            Op::SDiv | Op::UDiv | Op::SRem | Op::URem => self.divide(node),
+            Op::And => self.and(node),
+            Op::Or => self.or(node),
+            Op::Xor => self.xor(node),
+            Op::Shl | Op::LShr | Op::AShr => self.shift(node),
+            Op::FDiv => self.divide_floats(node),
+            _ => None,
+        }
+    }
+
+    /// An equal pure node that is in scope, or else this one, placed as far out of loops as pays.
+    #[inline]
+    fn number(&mut self, mut node: Node, name: Value) -> Value {
+        if node.op.is_commutative() && node.args[0] > node.args[1] && self.constant(node.args[1]).is_none() {
+            node.args.swap(0, 1);
+        }
+        let (bucket, found) = self.tables.numbers.find(self.function, &node);
+        if let Some(earlier) = found
+            && self.dominators.dominates(self.function.homes[earlier], self.block)
+        {
+            self.function.nodes[earlier].flags &= node.flags;
+            return earlier;
+        }
+        let home = if self.region == Loop::ROOT { self.block } else { self.home_of_pure(&node) };
+        let value = self.place(node, name, home);
+        self.tables.numbers.set(self.function, bucket, value);
+        value
+    }
+
+    /// Puts a node at the end of `home`: the current block, or one that dominates it.
+    #[inline]
+    fn place(&mut self, node: Node, mut name: Value, home: Block) -> Value {
+        if name == Value::NONE {
+            name = self.function.add_node(node, home);
+        } else {
+            (self.function.nodes[name], self.function.homes[name]) = (node, home);
+        }
+        if home == self.block {
+            self.tables.body.push(name);
+        } else {
+            self.function.bodies.push(&mut self.function.blocks[home].body, name);
+        }
+        name
+    }
+
+    /// The value of a new node, once it has been through the rules.
+    #[inline(never)]
+    fn build(&mut self, node: Node) -> Value {
+        self.nesting += 1;
+        let value = self.rewrite(node, Value::NONE);
+        self.nesting -= 1;
+        value
+    }
+
+    /// The one value of a constant or of an address.
+    fn floating(&mut self, node: Node) -> Value {
+        let (bucket, found) = self.tables.numbers.find(self.function, &node);
+        found.unwrap_or_else(|| {
+            let value = self.function.add_node(node, Block::NONE);
+            self.tables.numbers.set(self.function, bucket, value);
+            value
+        })
+    }
+
+    fn integer(&mut self, ty: Type, bits: i64) -> Value {
+        self.floating(Node::constant(ty, bits))
+    }
+
+    fn binary(&mut self, op: Op, x: Value, y: Value) -> Value {
+        self.build(Node::new(op, self.ty(x), [x, y]))
+    }
+
+    fn binary_with(&mut self, op: Op, x: Value, y: i64) -> Value {
+        self.promising(Flags::empty(), op, x, y)
+    }
+
+    /// A binary operation with flags, whose second operand is a constant.
+    fn promising(&mut self, flags: Flags, op: Op, x: Value, y: i64) -> Value {
+        let y = self.integer(if op == Op::Offset { Type::WORD } else { self.ty(x) }, y);
+        self.build(Node::new(op, self.ty(x), [x, y]).with_flags(flags))
+    }
+
+    /// A conversion, or `x` itself if it has that type.
+    fn convert(&mut self, op: Op, ty: Type, x: Value) -> Value {
+        if self.ty(x) == ty { x } else { self.build(Node::new(op, ty, [x])) }
+    }
+
+    #[inline]
+    fn node(&self, value: Value) -> Node {
+        self.function.nodes[value]
+    }
+
+    #[inline]
+    fn ty(&self, value: Value) -> Type {
+        self.function.ty(value)
+    }
+
+    #[inline]
+    fn constant(&self, value: Value) -> Option<i64> {
+        self.function.constant(value)
+    }
+
+    /// The operands of `value`, if it is this binary operation.
+    #[inline]
+    fn as_binary(&self, op: Op, value: Value) -> Option<(Value, Value)> {
+        let node = &self.function.nodes[value];
+        (node.op == op).then_some((node.args[0], node.args[1]))
+    }
+
+    /// The same, if the second is a constant.
+    #[inline]
+    fn as_binary_with(&self, op: Op, value: Value) -> Option<(Value, i64)> {
+        let (x, y) = self.as_binary(op, value)?;
+        Some((x, self.constant(y)?))
+    }
+}
