@@ -41,8 +41,8 @@ provide() {
     (
         flock 9
         [ -e "$1" ] && exit
-        work=$(mktemp -d "$1.XXXXXX")
-        trap 'rm -rf "$work"' EXIT
+        made=$1 work=$(mktemp -d "$1.XXXXXX")
+        trap 'rm -rf "$work"; [ -e "$made" ] || say "could not make $made"' EXIT
         cd "$work"
         "${@:2}" >&2 9>&-
         mv -T result "$1"
@@ -88,4 +88,14 @@ fetch_qemu() {
         need qemu-riscv64=qemu-user
         ln -s "$(type -P qemu-riscv64)" result
     fi
+}
+
+# harness MODULE ARGS...: becomes one of the Python programs in scripts/harness or bench.
+harness() {
+    need python3
+    need_riscv_gcc
+    need_llvm
+    need_qemu
+    PYTHONPATH=$root/scripts:$root/bench PYTHONPYCACHEPREFIX=$cache/python RVJIT_CACHE=$cache \
+        exec python3 -m "$@"
 }

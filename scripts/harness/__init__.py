@@ -1,0 +1,1 @@
+"""What the suites and the benchmark share. Start them through their scripts, which install the tools."""
