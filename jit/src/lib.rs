@@ -4,6 +4,8 @@
 mod index;
 
 #[doc(hidden)]
+pub mod backend;
+#[doc(hidden)]
 pub mod cfg;
 #[doc(hidden)]
 pub mod emit;
@@ -13,12 +15,16 @@ mod error;
 pub mod frame;
 #[doc(hidden)]
 pub mod ir;
+mod layout;
+mod lower;
 #[doc(hidden)]
 pub mod machine;
 #[doc(hidden)]
 pub mod opt;
 #[doc(hidden)]
 pub mod pipeline;
+mod regalloc;
+mod select;
 
 pub use engine::{FunctionType, HostFunction, HostResult, HostType};
 pub use error::{Error, ErrorKind, Result};

@@ -3,12 +3,14 @@
 //! Any graph is accepted, irreducible ones included. Blocks that the entry does not reach are left out.
 
 mod dominators;
+mod frequency;
 mod loops;
 mod search;
 
 use index_vec::IndexVec;
 
 pub use dominators::Dominators;
+pub use frequency::Frequencies;
 pub use loops::{Loop, LoopData};
 
 use crate::index::Table;

@@ -3,12 +3,14 @@
 mod constant;
 mod inst;
 mod opcode;
+mod routine;
 
 use rvjit_abi::{Register, RegisterSet};
 
 pub use constant::materialise;
 pub use inst::{Helper, Inst, Operand, Place};
 pub use opcode::{Format, Opcode};
+pub use routine::{Choice, Ending, Link, Move, Routine, Section, Virtual};
 
 use crate::ir::{Span, Symbol};
 

@@ -84,9 +84,9 @@ instructions! {
     SetStack,
 
     // The register allocator expands these.
-    /// Makes `rs2`'s worth of moves, from the `imm`th, all at once.
+    /// Makes the `imm`th group of moves, all at once.
     Moves,
-    /// Makes the `imm`th move if the branch that precedes it would be taken, and otherwise the next.
+    /// Sets `rd` to one arm of the `imm`th choice, by comparing `rs1` with `rs2`.
     Choose,
     /// The loop that compares the word at `t0` with `t1` and stores `t2`, leaving the old value in `t3`.
     /// `imm` is an ordering.

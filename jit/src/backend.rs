@@ -1,0 +1,68 @@
+//! From optimised IR to instructions on real registers, in their final order.
+
+use std::fmt;
+
+use rvjit_abi::Cpu;
+
+use crate::cfg::Cfg;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ir::{Declarations, Function};
+use crate::layout::Layout;
+use crate::lower::Lowering;
+use crate::machine::{Assembly, Routine};
+use crate::pipeline::{Pass, Timer};
+use crate::regalloc::{self, Allocation, Allocator, Liveness};
+use crate::select::Selection;
+
+#[derive(Default)]
+pub struct Backend {
+    lowering: Lowering,
+    selection: Selection,
+    routine: Routine,
+    liveness: Liveness,
+    allocator: Allocator,
+    allocation: Allocation,
+    layout: Layout,
+    assembly: Assembly,
+}
+
+impl Backend {
+    /// Takes a verified function in which no operand is an alias. `check` runs the allocator's checker.
+    pub fn run(
+        &mut self,
+        function: &mut Function,
+        declarations: &Declarations,
+        cfg: &mut Cfg,
+        cpu: Cpu,
+        check: bool,
+        timer: &mut Timer,
+    ) -> Result<&mut Assembly> {
+        let Self { lowering, selection, routine, liveness, allocator, allocation, layout, assembly } = self;
+        timer.time(Pass::Lower, || lowering.run(function, cfg));
+        timer.time(Pass::Select, || selection.run(function, declarations, cfg, cpu, routine));
+        timer.time(Pass::Liveness, || liveness.analyse(routine));
+        timer.time(Pass::Allocate, || allocator.run(routine, liveness, allocation));
+        if check {
+            let verdict = timer.time(Pass::Check, || regalloc::check(routine, liveness, allocation));
+            verdict
+                .map_err(|fault| Error::new(ErrorKind::System, format_args!("wrong register allocation {fault}")))?;
+        }
+        timer.time(Pass::Layout, || layout.run(routine, allocation, assembly));
+        Ok(assembly)
+    }
+
+    /// Goes as far as selection, and writes its outcome as a Graphviz subgraph.
+    pub fn draw(
+        &mut self,
+        function: &mut Function,
+        declarations: &Declarations,
+        cfg: &mut Cfg,
+        cpu: Cpu,
+        out: &mut impl fmt::Write,
+    ) -> fmt::Result {
+        self.lowering.run(function, cfg);
+        self.selection.record_tiles();
+        self.selection.run(function, declarations, cfg, cpu, &mut self.routine);
+        self.selection.draw(function, declarations, &self.routine, out)
+    }
+}

@@ -1,0 +1,68 @@
+//! Block layout: puts allocated code in the order in which the fewest jumps run.
+//!
+//! Sections, and links that have code, become nodes. The heaviest edges between nodes are made to fall through,
+//! as in Pettis and Hansen, "Profile guided code positioning". A jump that is left is replaced by a copy of its
+//! target if that is short, or hot and not too long.
+
+mod chains;
+mod graph;
+mod write;
+
+use index_vec::IndexVec;
+
+use crate::ir::Span;
+use crate::machine::{Assembly, Inst, Label, Routine};
+use crate::regalloc::Allocation;
+
+index_types! {
+    /// A run of code with one way in. The first nodes are the routine's sections.
+    struct NodeId = "node";
+}
+
+#[derive(Clone, Copy)]
+enum Exit {
+    Goto(NodeId),
+    /// The instruction, and where it leads if taken and if not, with how often.
+    Branch(Inst, [(NodeId, f32); 2]),
+    /// The last instruction of the code leaves.
+    End,
+}
+
+#[derive(Clone, Copy)]
+struct Node {
+    code: Span,
+    exit: Exit,
+    frequency: f32,
+    /// The section at or after which it would stand in the routine.
+    origin: Label,
+    /// The node that does its work, if that is another.
+    replacement: NodeId,
+    /// The latest short node that goes here, and the one before this that goes where this does.
+    latest_stub: NodeId,
+    earlier_stub: NodeId,
+    is_reached: bool,
+    /// The node that it falls into.
+    next: NodeId,
+    follows: bool,
+    /// If it is at one end of a chain, the other.
+    other_end: NodeId,
+}
+
+#[derive(Default)]
+pub struct Layout {
+    nodes: IndexVec<NodeId, Node>,
+    /// Where each link of the routine leads.
+    link_targets: Vec<NodeId>,
+    pending: Vec<NodeId>,
+    /// Edges that could fall through, under the gain if they did.
+    candidates: Vec<(u32, NodeId, NodeId)>,
+    order: Vec<NodeId>,
+}
+
+impl Layout {
+    pub fn run(&mut self, routine: &Routine, allocation: &mut Allocation, assembly: &mut Assembly) {
+        self.build_graph(routine, allocation);
+        self.choose_order();
+        self.write(routine, allocation, assembly);
+    }
+}
