@@ -30,3 +30,4 @@ pub use engine::{FunctionType, HostFunction, HostResult, HostType};
 pub use error::{Error, ErrorKind, Result};
 pub use frame::CanaryMode;
 pub use rvjit_abi::Cpu;
+pub use rvjit_rt::canary;

@@ -10,6 +10,7 @@
 
 #![cfg_attr(loom, allow(dead_code, unused_imports, reason = "the models leave out the pool and the C interface"))]
 
+pub mod canary;
 #[cfg(not(loom))]
 mod entry;
 #[cfg(not(loom))]

@@ -1,7 +1,22 @@
 //! One function as bytes, before it has an address.
 
-use crate::ir::Symbol;
-use crate::machine::Place;
+use rvjit_abi::Register;
+
+use super::branch::{Branches, Position};
+use super::compress::compress;
+use super::encode::encode;
+use crate::ir::{Declarations, Definition, Symbol};
+use crate::machine::{ADDRESS_SCRATCH, Assembly, Format, Inst, Opcode, Operand, Place};
+use crate::{Error, ErrorKind, Result};
+
+/// The most instructions in a function: at their longest, they still span less than 2 GiB.
+const MAX_INSTRUCTIONS: usize = 1 << 27;
+/// The most instructions in a function that makes near calls: at their longest, and with a veneer for each after
+/// them, they still span well under the 1 MiB of a `jal`.
+const MAX_NEAR_INSTRUCTIONS: usize = 1 << 15;
+
+/// What a tail call or a veneer overwrites to reach its target.
+const CALL_SCRATCH: Register = Register::T1;
 
 /// The instructions that a [`Reference`] fills in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,8 +48,118 @@ pub struct Code {
     pub references: Vec<Reference>,
     /// What `Place::Literal` indexes.
     pub words: Vec<u64>,
+    /// What `Place::Secret` indexes: the mask of each secret.
+    pub secrets: Vec<u64>,
     /// The entries of all its jump tables, as offsets in `bytes`.
     pub targets: Vec<u32>,
     /// The labels that are symbols of the module, with their offsets.
     pub labels: Vec<(Symbol, u32)>,
+}
+
+/// The pass that turns a function's final instructions into its [`Code`].
+#[derive(Debug, Default)]
+pub struct Encoder {
+    /// Room for all instructions but branches.
+    other: Vec<u8>,
+    pub(super) branches: Branches,
+    /// Where each reference is.
+    positions: Vec<Position>,
+}
+
+impl Encoder {
+    /// Overwrites `code`, keeping its memory.
+    pub fn run(
+        &mut self,
+        assembly: &Assembly,
+        symbol: Symbol,
+        declarations: &Declarations,
+        code: &mut Code,
+    ) -> Result<()> {
+        if assembly.insts.len() > MAX_INSTRUCTIONS {
+            let message = format!("the function is past the limit of {MAX_INSTRUCTIONS} instructions");
+            return Err(Error::new(ErrorKind::Limit, message).in_function(&declarations.symbols[symbol].name));
+        }
+        let is_near = |callee: Symbol| {
+            let callee = &declarations.symbols[callee];
+            assembly.insts.len() <= MAX_NEAR_INSTRUCTIONS
+                && callee.is_final()
+                && matches!(callee.definition, Definition::Function(_))
+        };
+        self.write(assembly, is_near, code);
+
+        let (literals, branches) = (&assembly.literals, &self.branches);
+        code.symbol = symbol;
+        code.words.clone_from(&literals.words);
+        code.secrets.clone_from(&literals.secrets);
+        code.targets.clear();
+        code.targets.extend(literals.targets.iter().map(|&label| branches.offset_of(label)));
+        code.labels.clear();
+        code.labels.extend(assembly.named_labels.iter().map(|&(symbol, label)| (symbol, branches.offset_of(label))));
+        Ok(())
+    }
+
+    /// Makes the code's bytes and references.
+    pub(super) fn write(&mut self, assembly: &Assembly, is_near: impl Fn(Symbol) -> bool, code: &mut Code) {
+        code.references.clear();
+        self.positions.clear();
+        self.branches.reset(assembly.label_count);
+        self.other.resize(self.other.len().max(8 * assembly.insts.len()), 0);
+        let mut end = 0;
+        for inst in &assembly.insts {
+            let (bits, size) = match (inst.op.format(), inst.rs1.as_register()) {
+                (Format::Pseudo, _) => {
+                    assert_eq!(inst.op, Opcode::Label, "every other pseudo-instruction is expanded");
+                    self.branches.place(inst.target(), end);
+                    continue;
+                }
+                (Format::Branch | Format::Jump, _) => {
+                    self.branches.add(*inst, end);
+                    continue;
+                }
+                (_, Some(_)) => compress(inst).map_or_else(|| (encode(inst).into(), 4), |half| (half.into(), 2)),
+                (_, None) => {
+                    let (reference, bits) = refer(inst, assembly, &is_near);
+                    code.references.push(reference);
+                    self.positions.push(self.branches.position(end));
+                    (bits, if reference.kind == ReferenceKind::Near { 4 } else { 8 })
+                }
+            };
+            self.other[end..end + 8].copy_from_slice(&u64::to_le_bytes(bits));
+            end += size;
+        }
+        code.bytes.clear();
+        self.branches.weave(&self.other[..end], &mut code.bytes);
+        for (reference, &position) in code.references.iter_mut().zip(&self.positions) {
+            reference.offset = self.branches.offset(position);
+        }
+    }
+}
+
+/// The reference of an instruction that names a place, and its encoding with zero for the address.
+fn refer(inst: &Inst, assembly: &Assembly, is_near: impl Fn(Symbol) -> bool) -> (Reference, u64) {
+    let place = match inst.rs1.as_place().expect("registers are allocated") {
+        Place::Table(table) => Place::Table(assembly.literals.tables[table as usize].start),
+        place => place,
+    };
+    let (kind, bits) = match (inst.op, place) {
+        (Opcode::Jalr, Place::Symbol(callee)) if inst.imm == 0 && is_near(callee) => {
+            (ReferenceKind::Near, encode(&Inst::immediate(Opcode::Jump, inst.rd, Operand::ZERO, 0)).into())
+        }
+        (Opcode::Jalr, _) => (ReferenceKind::Call, encode_pair(inst)),
+        _ => (ReferenceKind::Pair, encode_pair(inst)),
+    };
+    (Reference { offset: 0, kind, place, addend: inst.imm }, bits)
+}
+
+/// The register in which an instruction that names a place gets the upper part of its address.
+pub(super) fn pair_scratch(inst: &Inst) -> Register {
+    let otherwise = if inst.op == Opcode::Jalr { CALL_SCRATCH } else { ADDRESS_SCRATCH };
+    inst.rd.as_register().filter(|&rd| rd != Register::ZERO && !rd.is_float()).unwrap_or(otherwise)
+}
+
+/// An `auipc` and then `inst`, with zero for the address.
+pub(super) fn encode_pair(inst: &Inst) -> u64 {
+    let scratch = pair_scratch(inst);
+    let first = encode(&Inst::immediate(Opcode::Auipc, scratch, Operand::ZERO, 0));
+    u64::from(encode(&Inst { rs1: scratch.into(), imm: 0, ..*inst })) << 32 | u64::from(first)
 }

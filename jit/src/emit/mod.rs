@@ -1,9 +1,22 @@
-//! From instructions to bytes: one function's [`Code`], and a module's [`Image`].
+//! From instructions to bytes: one function's [`Code`], a module's [`Image`], and the files that show or save them.
 
+mod branch;
+mod calls;
 mod code;
+mod compress;
+mod encode;
 mod image;
+mod listing;
+#[cfg(feature = "object")]
+mod object_file;
 mod relocation;
+mod section;
+mod syntax;
 
-pub use code::{Code, Reference, ReferenceKind};
-pub use image::{Address, Destination, Extent, Image, Section, SectionData};
+pub use code::{Code, Encoder, Reference, ReferenceKind};
+pub use image::{Destination, Image};
+pub use listing::Listing;
+#[cfg(feature = "object")]
+pub use object_file::write_object;
 pub use relocation::{Import, Linker, Relocation, RelocationKind, Target};
+pub use section::{Address, Extent, Section, SectionData};

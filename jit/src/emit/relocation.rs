@@ -1,7 +1,8 @@
 //! What an image still lacks once it is laid out, and filling that in when its addresses are known.
 
-use super::{Address, Image, Section};
-use crate::ir::Symbol;
+use super::encode::store_offset;
+use super::{Address, Extent, Image, Section};
+use crate::ir::{Declarations, Symbol};
 use crate::machine::Helper;
 use crate::{Error, ErrorKind, Result};
 
@@ -10,6 +11,15 @@ use crate::{Error, ErrorKind, Result};
 pub enum Import {
     Symbol(Symbol),
     Helper(Helper),
+}
+
+impl Import {
+    pub fn name(self, declarations: &Declarations) -> &str {
+        match self {
+            Self::Symbol(symbol) => &declarations.symbols[symbol].name,
+            Self::Helper(helper) => helper.name(),
+        }
+    }
 }
 
 /// Whose address a relocation takes.
@@ -31,7 +41,7 @@ pub enum RelocationKind {
     Subtract(u8),
     /// As the distance of an `auipc` and the load, store or `addi` after it.
     Pair,
-    /// As the distance of an `auipc` and the `jalr` after it. `t1` is free there.
+    /// As the distance of an `auipc` and the `jalr` after it.
     Call,
     /// The argument of `__tls_get_addr` for a symbol, final or not. In memory it is the two words themselves;
     /// in an object file it is a `Pair` that reaches the words that the linker makes.
@@ -54,7 +64,7 @@ pub trait Linker {
     /// The address of an import.
     fn address(&mut self, import: Import) -> Result<u64>;
 
-    /// Where a call at `from` jumps, within 2 GiB: to the import, or to a stub that may overwrite `t1`.
+    /// Where a call at `from` jumps, within 2 GiB: to the import, or to a stub that may overwrite `t1` and `t3`.
     fn callee(&mut self, import: Import, from: u64) -> Result<u64>;
 
     /// The two words that `__tls_get_addr` takes for a thread-local symbol.
@@ -63,8 +73,13 @@ pub trait Linker {
 
 impl Image {
     /// Makes the bytes of an image laid out for [`Destination::Memory`](super::Destination) ready to copy to the
-    /// addresses that `linker` gives. It can be done once.
+    /// addresses that `linker` gives. It can be done once, and draws the canaries' secrets.
     pub fn relocate(&mut self, linker: &mut impl Linker) -> Result<()> {
+        if let Some(Extent { address, size }) = self.secrets {
+            let masks = &mut self.sections[address.section as usize].bytes[address.offset as usize..][..size as usize];
+            rvjit_rt::canary::seed(masks)
+                .map_err(|error| Error::new(ErrorKind::System, format!("no randomness for canaries: {error}")))?;
+        }
         for &Relocation { at, kind, target, addend } in &self.relocations {
             let from = linker.section(at.section) + u64::from(at.offset);
             let bytes = &mut self.sections[at.section as usize].bytes[at.offset as usize..];
@@ -106,7 +121,7 @@ pub(super) fn patch_pair(bytes: &mut [u8], distance: i64) -> Result<()> {
     let rounded = i32::try_from(distance.saturating_add(0x800))
         .map_err(|_| Error::new(ErrorKind::Limit, "code refers to an address more than 2 GiB away"))?;
     let (high, low) = (rounded as u32 & !0xfff, distance as u32);
-    let low = if is_store(bytes[4]) { low >> 5 << 25 | (low & 31) << 7 } else { low << 20 };
+    let low = if is_store(bytes[4]) { store_offset(low as i32) } else { low << 20 };
     add(&mut bytes[..8], u64::from(low) << 32 | u64::from(high));
     Ok(())
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use rvjit_abi::Register;
+use rvjit_rt::canary::Routine;
 
 use super::{Label, Opcode};
 use crate::ir::{Slot, Symbol};
@@ -14,10 +15,14 @@ pub enum Helper {
     Memmove,
     Memset,
     TlsGetAddr,
+    Abort,
+    /// The host's, and null if it has none.
+    CanaryHandler,
 }
 
 impl Helper {
-    pub const ALL: &[Self] = &[Self::Memcpy, Self::Memmove, Self::Memset, Self::TlsGetAddr];
+    pub const ALL: &[Self] =
+        &[Self::Memcpy, Self::Memmove, Self::Memset, Self::TlsGetAddr, Self::Abort, Self::CanaryHandler];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -25,6 +30,8 @@ impl Helper {
             Self::Memmove => "memmove",
             Self::Memset => "memset",
             Self::TlsGetAddr => "__tls_get_addr",
+            Self::Abort => "abort",
+            Self::CanaryHandler => "rvjit_canary_handler",
         }
     }
 }
@@ -50,6 +57,10 @@ pub enum Place {
     Literal(u32),
     /// One of the function's jump tables.
     Table(u32),
+    /// One of the function's canary secrets.
+    Secret(u32),
+    /// Only called.
+    Routine(Routine),
 }
 
 /// A register, a virtual register or a [`Place`], in 32 bits.
@@ -97,7 +108,9 @@ impl Operand {
             6 => Place::TlsIndex(Symbol::from_raw(index)),
             7 => Place::Helper(Helper::ALL[index as usize]),
             8 => Place::Literal(index),
-            _ => Place::Table(index),
+            9 => Place::Table(index),
+            10 => Place::Secret(index),
+            _ => Place::Routine(Routine::ALL[index as usize]),
         })
     }
 
@@ -128,6 +141,8 @@ impl From<Place> for Operand {
             Place::Helper(helper) => (7, helper as u32),
             Place::Literal(index) => (8, index),
             Place::Table(index) => (9, index),
+            Place::Secret(index) => (10, index),
+            Place::Routine(routine) => (11, routine as u32),
         };
         Self(kind << KIND_SHIFT | index)
     }

@@ -51,6 +51,8 @@ pub struct Literals {
     /// What `Place::Table` indexes: runs of `targets`, each target an absolute address of eight bytes.
     pub tables: Vec<Span>,
     pub targets: Vec<Label>,
+    /// What `Place::Secret` indexes: the mask of each secret. Frame layout makes them.
+    pub secrets: Vec<u64>,
 }
 
 /// A function's instructions in their final order, with real registers.

@@ -53,8 +53,11 @@ struct Ident {
 
 type Location = *const Ident;
 
-/// The address of a `__kmpc_*` or `omp_*` function, for linking compiled code.
+/// The address of a `__kmpc_*` or `omp_*` function or of the canaries' handler, for linking compiled code.
 pub fn symbol(name: &str) -> Option<*const ()> {
+    if name == "rvjit_canary_handler" {
+        return Some(crate::canary::call_handler as *const ());
+    }
     if !name.starts_with("__kmpc_") && !name.starts_with("omp_") {
         return None;
     }

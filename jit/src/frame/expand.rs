@@ -1,0 +1,219 @@
+//! The instructions that build a frame, reach into it and take it down.
+
+use rvjit_abi::{Cpu, Register, STACK_ALIGNMENT, WORD};
+
+use super::Layout;
+use crate::ir::{Function, Slot};
+use crate::machine::Opcode::*;
+use crate::machine::{ADDRESS_SCRATCH, Assembly, Inst, Label, Operand, materialise};
+
+const SP: Register = Register::SP;
+
+/// `sp` never drops further than this without touching the stack. A frame and its callee's together then stay
+/// within a page, and cannot step over the stack's guard.
+const PROBE_INTERVAL: u32 = 2048;
+/// Beyond this many probes, a loop makes them.
+const UNROLLED_PROBES: u32 = 8;
+
+/// Writes one function's final instructions.
+pub(super) struct Expander<'a> {
+    pub(super) layout: &'a Layout,
+    pub(super) function: &'a Function,
+    pub(super) name: &'a str,
+    pub(super) assembly: &'a mut Assembly,
+    /// The first of the labels, one for each guard, where a failed check goes.
+    pub(super) failures: Label,
+    /// The literal that holds the function's name, once a descriptor has needed it.
+    pub(super) name_literal: Option<usize>,
+}
+
+impl<'a> Expander<'a> {
+    pub(super) fn new(layout: &'a Layout, function: &'a Function, name: &'a str, assembly: &'a mut Assembly) -> Self {
+        let failures = Label::from_raw(assembly.label_count);
+        assembly.label_count += layout.guards.len() as u32;
+        assembly.insts.clear();
+        Self { layout, function, name, assembly, failures, name_literal: None }
+    }
+
+    pub(super) fn expand(mut self, insts: &[Inst]) {
+        self.declare_secrets();
+        let mut copied = 0;
+        for (index, &inst) in insts.iter().enumerate() {
+            if !inst.rs1.is_in_frame() && !matches!(inst.op, Prologue | Epilogue | Allocate | GetStack | SetStack) {
+                continue;
+            }
+            self.assembly.insts.extend_from_slice(&insts[copied..index]);
+            copied = index + 1;
+            match (inst.op, inst.rs1.as_place()) {
+                (_, Some(place)) => self.in_frame(inst, i64::from(self.layout.offset(place)) + i64::from(inst.imm)),
+                (Prologue, _) => self.prologue(),
+                (Epilogue, _) => self.epilogue(),
+                (Allocate, _) => self.allocate(Slot::from_raw(inst.imm as u32)),
+                (GetStack, _) => self.push(Inst::immediate(Addi, inst.rd, SP, 0)),
+                _ => self.set_stack(),
+            }
+        }
+        self.assembly.insts.extend_from_slice(&insts[copied..]);
+        self.report_failures();
+    }
+
+    fn prologue(&mut self) {
+        let layout = self.layout;
+        self.grow_stack(layout.size);
+        for (register, offset) in layout.saved.iter().copied().chain(layout.variadic()) {
+            let op = if register.is_float() { Fsd } else { Sd };
+            self.at(Inst::store(op, register, SP, 0), SP, offset.into());
+        }
+        if let Some(offset) = layout.frame_pointer {
+            self.add(Register::S0, SP, offset.into());
+        }
+        self.fill_canaries();
+    }
+
+    fn grow_stack(&mut self, size: u32) {
+        let probes = size.saturating_sub(1) / PROBE_INTERVAL;
+        if probes <= UNROLLED_PROBES {
+            (0..probes).for_each(|_| self.probe());
+        } else {
+            let again = self.new_label();
+            self.add(Register::T0, SP, -i64::from(probes * PROBE_INTERVAL));
+            self.push(Inst::label(again));
+            self.probe();
+            self.push(Inst::branch(Bne, SP, Register::T0, again));
+        }
+        self.add(SP, SP, -i64::from(size - probes * PROBE_INTERVAL));
+    }
+
+    fn probe(&mut self) {
+        self.add(SP, SP, -i64::from(PROBE_INTERVAL));
+        self.push(Inst::store(Sd, Register::ZERO, SP, 0));
+    }
+
+    fn epilogue(&mut self) {
+        let layout = self.layout;
+        self.check_canaries();
+        if layout.dynamic {
+            self.address(SP, 0);
+        }
+        for &(register, offset) in &layout.saved {
+            let op = if register.is_float() { Fld } else { Ld };
+            self.at(Inst::immediate(op, register, SP, 0), SP, offset.into());
+        }
+        self.add(SP, SP, layout.size.into());
+    }
+
+    /// Takes `t0` bytes from the stack, and leaves their address in `t0`.
+    fn allocate(&mut self, slot: Slot) {
+        let (size, top, bottom) = (Register::T0, Register::T1, Register::T5);
+        let (below, above) = self.allocation_margins(slot);
+        let outgoing = i64::from(self.layout.outgoing);
+        let align = i64::from(self.function.slots[slot].align.max(STACK_ALIGNMENT));
+        self.add(top, SP, outgoing);
+        self.push(Inst::binary(Sub, bottom, top, size));
+        self.add(bottom, bottom, -above);
+        if align <= 2048 {
+            self.push(Inst::immediate(Andi, bottom, bottom, -align as i32));
+        } else {
+            let shift = align.trailing_zeros() as i32;
+            self.push(Inst::immediate(Srli, bottom, bottom, shift));
+            self.push(Inst::immediate(Slli, bottom, bottom, shift));
+        }
+        self.add(bottom, bottom, -below - outgoing);
+        self.descend_to(bottom);
+        if self.layout.guards_allocations {
+            self.guard_allocation(slot, size, top);
+        } else {
+            self.add(Register::T0, SP, outgoing);
+        }
+    }
+
+    /// Probes by distance and not by address, so that a size that wraps around meets the stack's guard too.
+    fn descend_to(&mut self, bottom: Register) {
+        let (again, test, distance) = (self.new_label(), self.new_label(), ADDRESS_SCRATCH);
+        self.push(Inst::jump(test));
+        self.push(Inst::label(again));
+        self.probe();
+        self.push(Inst::label(test));
+        self.push(Inst::binary(Sub, distance, SP, bottom));
+        self.push(Inst::immediate(Srli, distance, distance, PROBE_INTERVAL.ilog2() as i32));
+        self.push(Inst::branch(Bne, distance, Register::ZERO, again));
+        self.add(SP, bottom, 0);
+        // A load, since an empty allocation leaves `sp` at live data.
+        self.push(Inst::immediate(Ld, distance, SP, 0));
+    }
+
+    fn set_stack(&mut self) {
+        if self.layout.guards_allocations {
+            let outgoing = i64::from(self.layout.outgoing);
+            self.add(Register::T1, Register::T0, outgoing);
+            self.check_allocations();
+            self.add(SP, Register::T1, -outgoing);
+        } else {
+            self.add(SP, Register::T0, 0);
+        }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, inst: Inst) {
+        self.assembly.insts.push(inst);
+    }
+
+    fn new_label(&mut self) -> Label {
+        self.assembly.label_count += 1;
+        Label::from_raw(self.assembly.label_count - 1)
+    }
+
+    pub(super) fn add(&mut self, rd: Register, base: Register, offset: i64) {
+        if rd != base || offset != 0 {
+            self.at(Inst::immediate(Addi, rd, base, 0), base, offset);
+        }
+    }
+
+    /// Takes the address of an offset in the frame.
+    pub(super) fn address(&mut self, rd: Register, offset: u32) {
+        self.in_frame(Inst::immediate(Addi, rd, SP, 0), offset.into());
+    }
+
+    /// Emits a load, a store or an `addi` for an offset in the frame.
+    #[inline]
+    pub(super) fn in_frame(&mut self, inst: Inst, offset: i64) {
+        match self.layout.frame_pointer {
+            Some(pointer) if self.layout.dynamic => self.at(inst, Register::S0, offset - i64::from(pointer)),
+            _ => self.at(inst, SP, offset),
+        }
+    }
+
+    /// Emits a load, a store or an `addi` for any distance from `base`.
+    #[inline]
+    fn at(&mut self, inst: Inst, base: Register, offset: i64) {
+        match offset {
+            -2048..2048 => self.push(Inst { rs1: base.into(), imm: offset as i32, ..inst }),
+            _ => self.far_from(inst, base, offset),
+        }
+    }
+
+    fn far_from(&mut self, inst: Inst, base: Register, offset: i64) {
+        // `sp` never holds a half-made address, below which a signal's frame would go.
+        let own = inst.rd.as_register().filter(|&rd| !rd.is_float() && ![Register::ZERO, SP, base].contains(&rd));
+        let scratch = own.unwrap_or(ADDRESS_SCRATCH);
+        let step = offset.clamp(-2048, 2048 - i64::from(WORD));
+        let rest = if (-2048..2048).contains(&(offset - step)) {
+            self.push(Inst::immediate(Addi, scratch, base, step as i32));
+            offset - step
+        } else {
+            let low = offset << 52 >> 52;
+            self.constant(scratch, offset - low);
+            self.push(Inst::binary(Add, scratch, scratch, base));
+            low
+        };
+        self.push(Inst { rs1: scratch.into(), imm: rest as i32, ..inst });
+    }
+
+    fn constant(&mut self, rd: Register, value: i64) {
+        let mut source = Operand::ZERO;
+        for (op, imm) in materialise(value, Cpu::empty()) {
+            self.push(Inst::immediate(op, rd, source, imm));
+            source = rd.into();
+        }
+    }
+}
