@@ -33,7 +33,7 @@ pub(super) fn compress(inst: &Inst) -> Option<u16> {
     let arithmetic =
         |bits: u32, source: u32| (is_popular(rd) && is_popular(source)).then(|| popular(bits) | (source & 7) << 2);
     let bits = match inst.op {
-        Addi if rd == ZERO => return None,
+        Addi if rd == ZERO => (rs1 == ZERO && imm == 0).then_some(0x0001)?,
         Addi if rs1 == ZERO && fits(imm, 6) => small(whole(0x4001)),
         Addi if imm == 0 => whole(0x8002) | rs1 << 2,
         Addi if in_place && fits(imm, 6) => small(whole(0x0001)),

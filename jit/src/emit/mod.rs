@@ -12,6 +12,8 @@ mod object_file;
 mod relocation;
 mod section;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use code::{Code, Encoder, Reference, ReferenceKind};
 pub use image::{Destination, Image};

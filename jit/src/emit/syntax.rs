@@ -85,8 +85,7 @@ fn with_registers(f: &mut Formatter, inst: &Inst, label: &dyn Display) -> fmt::R
         (Jalr, _) if (rd, rs1, imm) == (zero, ra, 0) => write!(f, "ret"),
         (Jalr, _) if (rd, imm) == (zero, 0) => write!(f, "jr\t{rs1:?}"),
         (Jalr, _) if (rd, imm) == (ra, 0) => write!(f, "jalr\t{rs1:?}"),
-        (Beq | Bne, _) if rs1.min(rs2) == zero => write!(f, "{mnemonic}z\t{:?}, {label}", rs1.max(rs2)),
-        (Blt | Bge, _) if rs2 == zero => write!(f, "{mnemonic}z\t{rs1:?}, {label}"),
+        (Beq | Bne | Blt | Bge, _) if rs2 == zero => write!(f, "{mnemonic}z\t{rs1:?}, {label}"),
         (LrW | LrD, _) => write!(f, "{mnemonic}{}\t{rd:?}, ({rs1:?})", ORDERINGS[imm as usize]),
 
         (_, Format::Binary) => write!(f, "{mnemonic}\t{rd:?}, {rs1:?}, {rs2:?}"),

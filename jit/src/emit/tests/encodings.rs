@@ -1,0 +1,106 @@
+//! Every instruction of the table, long and short.
+
+use std::collections::HashSet;
+
+use fastrand::Rng;
+use rvjit_abi::Register;
+
+use super::{assemble, bytes_of};
+use crate::emit::compress::compress;
+use crate::emit::encode::encode;
+use crate::emit::syntax::instruction;
+use crate::machine::Opcode::{self, *};
+use crate::machine::{Format, Inst, Operand};
+
+/// Whether the result and the sources are in float registers.
+fn register_files(op: Opcode) -> (bool, bool) {
+    let is_float = |part| matches!(part, "s" | "d");
+    match op.mnemonic().split('.').collect::<Vec<_>>()[..] {
+        ["fcvt", to, from] => (is_float(to), is_float(from)),
+        ["fmv", to, from] => (to != "x", from != "x"),
+        ["feq" | "flt" | "fle", _] => (false, true),
+        [name, ..] => (name.starts_with('f'), name.starts_with('f')),
+        [] => unreachable!(),
+    }
+}
+
+/// Leans towards the operands that compressed forms single out, and their neighbours.
+fn random_inst(op: Opcode, random: &mut Rng) -> Inst {
+    let (float_result, float_sources) = register_files(op);
+    let mut number = || if random.bool() { random.choice([0, 1, 2, 7, 8, 15, 16]).unwrap() } else { random.u32(0..32) };
+    let [a, b, c, d] = [number(), number(), number(), number()];
+    let [b, c] = random.choice([[b, c], [a, c], [b, a]]).unwrap();
+    let register = |number: u32, float: bool| Operand::of(Register::new(number + 32 * u32::from(float)));
+    let (rd, rs1, rs2) = (register(a, float_result), register(b, float_sources), register(c, float_sources));
+    let mut signed = |bits: u32| random.i32(..) >> random.u32(32 - bits..32);
+    let base = register(b, false);
+    match (op, op.format()) {
+        (Slli | Srli | Srai | SlliUw | Rori | Bclri | Bexti | Binvi | Bseti, _) => {
+            Inst::immediate(op, rd, rs1, random.i32(0..64))
+        }
+        (Slliw | Srliw | Sraiw | Roriw, _) => Inst::immediate(op, rd, rs1, random.i32(0..32)),
+        (LrW | LrD, _) => Inst::immediate(op, rd, rs1, random.i32(0..4)),
+        (_, Format::Binary) => Inst::binary(op, rd, rs1, rs2),
+        (_, Format::Unary) => Inst::immediate(op, rd, rs1, 0),
+        (_, Format::Immediate | Format::Load) => Inst::immediate(op, rd, base, signed(12)),
+        (_, Format::Store) => Inst::store(op, rs2, base, signed(12)),
+        (_, Format::Upper) => Inst::immediate(op, rd, Operand::ZERO, signed(20)),
+        (_, Format::Branch) => Inst::new(op, Operand::ZERO, rs1, rs2, signed(12) * 2),
+        (_, Format::Jump) => Inst::bare(op, signed(20) * 2),
+        (_, Format::Fused) => Inst::binary(op, rd, rs1, rs2).with_rs3(register(d, true)),
+        (_, Format::Rounded) => Inst::immediate(op, rd, rs1, random.choice([0, 1, 2, 3, 4, 7]).unwrap()),
+        (_, Format::Atomic) => Inst::new(op, rd, rs1, rs2, random.i32(0..4)),
+        (_, Format::Fence) => Inst::bare(op, random.i32(1..16) << 4 | random.i32(1..16)),
+        (_, Format::Bare | Format::Pseudo) => Inst::bare(op, 0),
+    }
+}
+
+/// A branch has its distance in `imm` here, which the encoder takes only from itself.
+fn encoding(inst: Inst) -> Vec<u8> {
+    match inst.op.format() {
+        Format::Branch | Format::Jump => {
+            compress(&inst).map_or_else(|| encode(&inst).to_le_bytes().into(), |half| half.to_le_bytes().into())
+        }
+        _ => bytes_of(vec![inst]),
+    }
+}
+
+/// Returns the opcodes that were compressed at least once.
+fn assert_llvm_agrees(insts: impl IntoIterator<Item = Inst>) -> HashSet<Opcode> {
+    let lines: Vec<_> = insts.into_iter().map(|inst| (inst, format!("{}\n", instruction(inst, inst.imm)))).collect();
+    let theirs = assemble(&lines.iter().map(|(_, line)| line.as_str()).collect::<String>());
+    let (mut theirs, mut compressed) = (theirs.as_slice(), HashSet::new());
+    for (inst, line) in lines {
+        let expected = theirs.split_off(..if theirs[0] & 3 == 3 { 4 } else { 2 }).unwrap();
+        assert_eq!(encoding(inst), expected, "{line}");
+        compressed.extend((expected.len() == 2).then_some(inst.op));
+    }
+    assert!(theirs.is_empty());
+    compressed
+}
+
+#[test]
+fn every_opcode_matches_llvm() {
+    let mut random = Rng::with_seed(1);
+    let insts = Opcode::REAL.iter().flat_map(|&op| [op; 300]).map(|op| random_inst(op, &mut random));
+    let expected = [
+        Lui, Jump, Jalr, Beq, Bne, Lw, Ld, Fld, Sw, Sd, Fsd, Addi, Andi, Addiw, Slli, Srli, Srai, Add, Sub, Xor, Or,
+        And, Addw, Subw, Unimp,
+    ];
+    assert_eq!(assert_llvm_agrees(insts), HashSet::from(expected));
+}
+
+#[test]
+fn every_compressed_immediate_matches_llvm() {
+    let (sp, a5, zero) = (Register::SP, Register::A5, Register::ZERO);
+    let insts = (-1030..1030).flat_map(|imm| {
+        let accesses = [sp, Register::S0].into_iter().flat_map(move |base| {
+            let loads = [(Lw, a5), (Ld, a5), (Fld, Register::FA5)].map(|(op, rd)| Inst::immediate(op, rd, base, imm));
+            let stores = [(Sw, a5), (Sd, a5), (Fsd, Register::FA5)].map(|(op, rs2)| Inst::store(op, rs2, base, imm));
+            loads.into_iter().chain(stores)
+        });
+        let sums = [(sp, sp), (a5, sp), (a5, a5), (a5, zero)].map(|(rd, rs1)| Inst::immediate(Addi, rd, rs1, imm));
+        accesses.chain(sums).chain([Inst::bare(Jump, imm * 2), Inst::new(Bne, zero, a5, zero, imm * 2)])
+    });
+    assert_llvm_agrees(insts);
+}
