@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -158,9 +159,35 @@ class Benchmark:
         return self.code(naive=True)
 
     def canary(self) -> Iterator[Table]:
-        auto, off = (self.ours(False, mode)["instructions"] for mode in ("auto", "off"))
-        columns = [Column("auto", auto, 2), Column("off", off, 2), Column("extra", ratios(auto, off), 2, True)]
-        yield Table("Executed instructions by --canary, millions", columns)
+        rvjit = self.rvjit
+
+        def count_protected(program: Program) -> Sample:
+            ir, executable = self.work / program.ir.name, self.work / program.name
+            # All that -fstack-protector-strong does before llc is to mark every function.
+            ir.write_text(re.sub(r"(?m)^(attributes #\d+ = \{)", r"\1 sspstrong", program.ir.read_text()))
+            tools.build_with_llc(ir, "O2", executable)
+            return quality(program, executable, [executable])
+
+        def time(program: Program) -> Sample:
+            def once(mode: str) -> float:
+                options = [*measure.rvjit_options(mode), "--time"]
+                command = measure.rvjit_command(rvjit, program.ir, self.work / "timed.o", *options)
+                passes = measure.pass_milliseconds(measure.time(command).stderr)
+                return passes["total"] - passes["read"] - passes["write"]
+
+            rounds = [{mode: once(mode) for mode in ("auto", "off")} for _ in range(self.given.repeat)]
+            return {mode: min(each[mode] for each in rounds) for mode in ("auto", "off")}
+
+        auto, off = (self.ours(False, mode) for mode in ("auto", "off"))
+        protected, plain = self.collect(count_protected), self.theirs(False, "O2")
+        times = self.collect(time, jobs=1)
+        changes = {
+            "instructions": ratios(auto["instructions"], off["instructions"]),
+            "code size": ratios(auto["size"], off["size"]),
+            "compile time": ratios(times["auto"], times["off"]),
+            "instructions, clang strong": ratios(protected["instructions"], plain["instructions"]),
+        }
+        yield Table("Cost of --canary auto", [Column(name, each, 2, True) for name, each in changes.items()])
 
 
 def quality(program: Program, executable: Path, command: Command) -> Sample:
