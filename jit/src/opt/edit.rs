@@ -1,8 +1,7 @@
 //! Small edits and questions that several passes share.
 
-use crate::ir::{
-    Attributes, Block, Declarations, Edge, Exit, ExitKind, Function, List, Op, Span, Symbol, SymbolData, Value,
-};
+use crate::cfg::{Cfg, Predecessor};
+use crate::ir::{Block, Edge, Exit, ExitKind, Function, List, Node, Op, Span, Symbol, Value};
 
 /// The value behind any aliases. A chain is shortened on the way, so that it is walked only once.
 #[inline]
@@ -71,13 +70,63 @@ pub fn callee(function: &Function, call: Value) -> Option<Symbol> {
     (target.op == Op::Symbol && target.immediate() == 0).then(|| target.symbol())
 }
 
-/// Whether the function mentions one like `setjmp`, which can come back along an edge that is not in the graph.
-pub fn may_return_twice(function: &Function, declarations: &Declarations) -> bool {
-    let twice = |symbol: &SymbolData| symbol.attributes.contains(Attributes::RETURNS_TWICE);
-    function
-        .nodes
-        .iter()
-        .any(|node| node.op == Op::Symbol && declarations.symbols.get(node.symbol()).is_some_and(twice))
+/// Replaces every operand of a block's nodes and of its exit.
+#[inline]
+pub fn update_operands(function: &mut Function, block: Block, mut update: impl FnMut(&mut Function, Value) -> Value) {
+    let data = function.blocks[block];
+    for index in 0..data.body.len as usize {
+        let value = function.bodies[data.body][index];
+        for operand in 0..function.operands(value).len() {
+            function.operands_mut(value)[operand] = update(function, function.operands(value)[operand]);
+        }
+    }
+    if matches!(data.exit.kind, ExitKind::Branch | ExitKind::Switch | ExitKind::Indirect) {
+        function.blocks[block].exit.value = update(function, data.exit.value);
+    }
+    let mut update_list = |function: &mut Function, list: List| {
+        for index in 0..list.len as usize {
+            function.lists[list][index] = update(function, function.lists[list][index]);
+        }
+    };
+    if data.exit.kind == ExitKind::Return {
+        update_list(function, data.exit.list);
+    }
+    data.exit.edges().for_each(|edge| update_list(function, function.edges[edge].args));
+}
+
+/// Drops the parameters that `keep` refuses, and their arguments on `entries`. It is also given their old places.
+#[inline]
+pub fn retain_params(
+    function: &mut Function,
+    block: Block,
+    entries: &[Predecessor],
+    mut keep: impl FnMut(&mut Function, Value, usize) -> bool,
+) {
+    let (params, mut kept) = (function.blocks[block].params, 0);
+    for index in 0..params.len as usize {
+        let param = function.lists[params][index];
+        if !keep(function, param, index) {
+            continue;
+        }
+        if kept != index {
+            function.lists[params][kept] = param;
+            function.nodes[param] = Node::param(function.ty(param), kept);
+            for from in entries {
+                let args = &mut function.lists[function.edges[from.edge].args];
+                args[kept] = args[index];
+            }
+        }
+        kept += 1;
+    }
+    if kept < params.len as usize {
+        function.blocks[block].params.len = kept as u32;
+        entries.iter().for_each(|from| function.edges[from.edge].args.len = kept as u32);
+    }
+}
+
+#[inline]
+pub fn is_header(cfg: &Cfg, block: Block) -> bool {
+    cfg.loops[cfg.loop_of[block]].header == block
 }
 
 /// The alignment of an address that is `offset` bytes past one with alignment `align`.

@@ -6,41 +6,111 @@
 mod alias;
 mod callees;
 mod edit;
+mod inline;
 mod promote;
 mod rewrite;
+mod simplify;
 mod ssa;
+mod sweep;
+mod tail;
+mod thread;
 
 pub use callees::{Callees, Summary};
 
+use self::inline::Inliner;
 use self::promote::Promoter;
 use self::rewrite::Rewriter;
-use self::ssa::Variables;
+use self::simplify::{Change, Simplifier};
+use self::ssa::{Copier, Variables};
+use self::sweep::Sweeper;
+use self::thread::Threader;
 use crate::cfg::{Cfg, Dominators};
-use crate::ir::{Attributes, Declarations, Function, Symbol};
+use crate::ir::{Attributes, Declarations, Function, Op, Symbol};
 use crate::pipeline::{Pass, Timer};
 
-/// What a pass knows of the world outside its function.
+/// How often the graph is tidied and rewritten again, while that finds more to do.
+const MAX_ROUNDS: usize = 3;
+
+/// What the passes know beyond the function's blocks.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     declarations: &'a Declarations,
     callees: &'a Callees,
+    /// The function calls one like `setjmp`, which comes back along an edge that is not in the graph.
+    returns_twice: bool,
+    /// It takes addresses in its frame, other than those of fixed slots.
+    exposes_frame: bool,
+    calls_itself: bool,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    fn new(function: &Function, declarations: &'a Declarations, callees: &'a Callees) -> Self {
+        let mut context =
+            Self { declarations, callees, returns_twice: false, exposes_frame: false, calls_itself: false };
+        for node in &function.nodes {
+            match node.op {
+                Op::Symbol => {
+                    let attributes = declarations.symbols.get(node.symbol()).map(|symbol| symbol.attributes);
+                    context.returns_twice |= attributes.unwrap_or_default().contains(Attributes::RETURNS_TWICE);
+                    context.calls_itself |= node.symbol() == function.symbol;
+                }
+                Op::VarArgs | Op::FrameAddress | Op::ReturnAddress | Op::StackSave | Op::StackAllocate => {
+                    context.exposes_frame = true;
+                }
+                _ => {}
+            }
+        }
+        context
+    }
+
     /// Whether calling `symbol` leaves memory as it is.
     #[inline]
     fn only_reads(&self, symbol: Symbol) -> bool {
         self.declarations.symbols[symbol].attributes.contains(Attributes::READ_ONLY)
             || self.callees.get(self.declarations, symbol).is_some_and(|callee| callee.summary.only_reads)
     }
+
+    /// Whether nothing that the function calls can need its frame.
+    fn shares_no_stack(&self, function: &Function) -> bool {
+        !self.returns_twice && !self.exposes_frame && function.slots.iter().all(|slot| slot.size == 0)
+    }
+}
+
+/// A function with its analyses, on its way through the passes.
+struct Job<'a> {
+    function: &'a mut Function,
+    context: Context<'a>,
+    cfg: &'a mut Cfg,
+    dominators: &'a mut Dominators,
+    timer: &'a mut Timer,
+}
+
+impl Job<'_> {
+    /// Whether any slot is left that promotion may look at.
+    fn has_slots(&self) -> bool {
+        !self.context.returns_twice && self.function.slots.iter().any(|slot| slot.size > 0)
+    }
+
+    fn analyse_cfg(&mut self) {
+        self.timer.time(Pass::Cfg, || self.cfg.analyse(self.function));
+    }
+
+    fn analyse_dominators(&mut self) {
+        self.timer.time(Pass::Cfg, || self.dominators.analyse(self.cfg));
+    }
 }
 
 /// The passes, with the buffers that they keep from one function to the next.
 #[derive(Default)]
 pub struct Optimiser {
-    variables: Variables,
+    inliner: Inliner,
     promoter: Promoter,
     rewriter: Rewriter,
+    sweeper: Sweeper,
+    simplifier: Simplifier,
+    threader: Threader,
+    variables: Variables,
+    copier: Copier,
 }
 
 impl Optimiser {
@@ -56,14 +126,87 @@ impl Optimiser {
         dominators: &mut Dominators,
         timer: &mut Timer,
     ) -> Summary {
-        let context = Context { declarations, callees };
-        if !function.slots.is_empty() && !edit::may_return_twice(function, declarations) {
-            timer.time(Pass::Promote, || self.promoter.run(function, cfg, dominators, &mut self.variables));
+        let context = Context::new(function, declarations, callees);
+        let job = &mut Job { function, context, cfg, dominators, timer };
+        let inlined = self.inline(job);
+        let untidy = self.rewrite(job) | inlined;
+        if untidy || Threader::has_work(job.function, job.cfg) {
+            self.settle(job);
         }
-        let outcome = timer.time(Pass::Rewrite, || self.rewriter.run(function, context, cfg, dominators));
+        if self.loop_tail_calls(job) {
+            self.rewrite(job);
+        }
+        job.timer.time(Pass::Inline, || inline::summarise(job.function, context, job.cfg, &mut self.sweeper, inlined))
+    }
+
+    fn inline(&mut self, job: &mut Job) -> bool {
+        let context = job.context;
+        let inlined = !context.returns_twice
+            && context.callees.has_work(context.declarations, job.function.symbol)
+            && job.timer.time(Pass::Inline, || self.inliner.run(job.function, context, job.cfg));
+        if inlined {
+            job.analyse_cfg();
+            job.analyse_dominators();
+        }
+        inlined
+    }
+
+    /// Promotes slots and rewrites, given both analyses. It leaves `cfg` valid, and says whether the graph is
+    /// likely to need tidying.
+    fn rewrite(&mut self, job: &mut Job) -> bool {
+        let promoted = job.has_slots()
+            && job
+                .timer
+                .time(Pass::Promote, || self.promoter.run(job.function, job.cfg, job.dominators, &mut self.variables));
+        let outcome =
+            job.timer.time(Pass::Rewrite, || self.rewriter.run(job.function, job.context, job.cfg, job.dominators));
         if outcome.cut_edges {
-            timer.time(Pass::Cfg, || cfg.analyse(function));
+            job.analyse_cfg();
         }
-        Summary::default()
+        promoted || outcome.cut_edges
+    }
+
+    /// Tidies the graph and rewrites in turn, until little changes. It takes and leaves a valid `cfg` and no aliases.
+    fn settle(&mut self, job: &mut Job) {
+        for _ in 0..MAX_ROUNDS {
+            let change = job.timer.time(Pass::Simplify, || {
+                self.sweeper.run(job.function, job.cfg);
+                let change = self.simplifier.run(job.function, job.cfg, &self.sweeper.uses);
+                let present = |block| self.simplifier.keeps(block);
+                if self.threader.run(job.function, job.cfg, present, &mut self.copier) {
+                    Change::Values
+                } else {
+                    change
+                }
+            });
+            if change != Change::None {
+                job.analyse_cfg();
+            }
+            if change != Change::Values && !self.can_promote(job) {
+                return;
+            }
+            job.analyse_dominators();
+            job.timer.time(Pass::Simplify, || {
+                self.copier.repair(job.function, job.cfg, job.dominators, &mut self.variables)
+            });
+            self.rewrite(job);
+        }
+    }
+
+    /// Whether rewriting has freed a slot whose address was passed around.
+    fn can_promote(&mut self, job: &mut Job) -> bool {
+        job.has_slots() && job.timer.time(Pass::Promote, || self.promoter.has_work(job.function, job.cfg))
+    }
+
+    fn loop_tail_calls(&mut self, job: &mut Job) -> bool {
+        let looped = job.context.calls_itself && job.context.shares_no_stack(job.function) && {
+            self.sweeper.run(job.function, job.cfg);
+            tail::run(job.function, job.context, job.cfg)
+        };
+        if looped {
+            job.analyse_cfg();
+            job.analyse_dominators();
+        }
+        looped
     }
 }

@@ -34,6 +34,7 @@ passes! {
     Promote = "promote",
     Cfg = "cfg",
     Rewrite = "rewrite",
+    Simplify = "simplify",
     Loops = "loops",
     Lower = "lower",
     Select = "select",

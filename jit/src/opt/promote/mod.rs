@@ -74,6 +74,12 @@ impl Promoter {
         true
     }
 
+    /// Whether a function that has just been rewritten has a slot that does not escape.
+    pub fn has_work(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
+        self.survey(function, cfg);
+        self.candidates > 0
+    }
+
     /// Groups overlapping fields into pieces and gives each a variable. A promoted slot is left with no size.
     fn cut_pieces(&mut self, function: &mut Function, variables: &mut Variables) -> bool {
         self.pieces.clear();

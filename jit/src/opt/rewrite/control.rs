@@ -1,8 +1,8 @@
 //! The two ends of a block: which edges still enter it, which parameters it needs, and where it leads.
 
 use super::Walk;
-use crate::ir::{Block, ExitKind, Value};
-use crate::opt::edit::{chosen_edge, jump, resolve, resolve_list};
+use crate::ir::{Block, ExitKind};
+use crate::opt::edit::{chosen_edge, jump, resolve, resolve_list, retain_params};
 
 impl Walk<'_> {
     /// Prepares to visit the current block, unless nothing reaches it any more.
@@ -47,33 +47,17 @@ impl Walk<'_> {
     /// Replaces each parameter that is only ever given one value.
     fn drop_redundant_params(&mut self) {
         let (function, entries) = (&mut *self.function, &self.tables.entries);
-        let params = function.blocks[self.block].params;
-        let mut kept = 0;
-        for index in 0..params.len as usize {
-            let param = function.lists[params][index];
+        retain_params(function, self.block, entries, |function, param, index| {
             let only = function.args(entries[0].edge)[index];
-            let redundant = entries[1..].iter().all(|from| {
+            let differs = entries[1..].iter().any(|from| {
                 let given = resolve(function, function.args(from.edge)[index]);
-                given == only || given == param
+                given != only && given != param
             });
-            if redundant && only != param {
+            if !differs {
                 function.make_alias(param, only);
-                continue;
             }
-            if kept != index {
-                function.lists[params][kept] = param;
-                function.nodes[param].args[0] = Value::new(kept);
-                for from in entries {
-                    let args = &mut function.lists[function.edges[from.edge].args];
-                    args[kept] = args[index];
-                }
-            }
-            kept += 1;
-        }
-        if kept < params.len as usize {
-            function.blocks[self.block].params.len = kept as u32;
-            entries.iter().for_each(|from| function.edges[from.edge].args.len = kept as u32);
-        }
+            differs
+        });
     }
 
     pub(super) fn leave(&mut self) {

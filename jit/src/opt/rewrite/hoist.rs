@@ -47,6 +47,12 @@ impl Walk<'_> {
         }
     }
 
+    /// Notes that what follows in the current block may never run.
+    #[inline]
+    pub(super) fn may_stop(&mut self) {
+        self.tables.landings[self.region].certain = Block::NONE;
+    }
+
     fn is_common(&self, block: Block, region: Loop) -> bool {
         let landing = &self.tables.landings[region];
         let small = self.cfg.loops[region].blocks.len <= SMALL_LOOP && !self.function.blocks[block].cold;

@@ -147,6 +147,7 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn effect(&mut self, node: Node, name: Value) -> Value {
         let value = self.place(node, name, self.block);
+        self.may_stop();
         match self.context.writes(self.function, value) {
             Writes::Nothing => {}
             Writes::Location => self.tables.memory.write(value),

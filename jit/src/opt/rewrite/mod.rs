@@ -67,6 +67,8 @@ struct Walk<'a> {
     block: Block,
     /// The innermost loop around the block if invariants are worth hoisting from it, or else the root.
     region: Loop,
+    /// What holds for every call.
+    call_flags: Flags,
     nesting: u32,
     outcome: Outcome,
 }
@@ -79,8 +81,10 @@ impl Rewriter {
         self.landings.reset(cfg.loops.len(), Landing::default());
         self.live.reset(function.blocks.len(), false);
         self.merge_floating_nodes(function);
+        let call_flags = if context.shares_no_stack(function) { Flags::TAIL } else { Flags::empty() };
         let (block, region, outcome) = (Block::ENTRY, Loop::ROOT, Outcome::default());
-        let mut walk = Walk { function, context, cfg, dominators, tables: self, block, region, nesting: 0, outcome };
+        let mut walk =
+            Walk { function, context, cfg, dominators, tables: self, block, region, call_flags, nesting: 0, outcome };
         for &block in &cfg.order {
             walk.block = block;
             if walk.enter() {
@@ -134,6 +138,7 @@ impl Walk<'_> {
             Op::Store => self.store(node, name),
             Op::Call => {
                 resolve_list(self.function, node.call_operands());
+                node.flags |= self.call_flags;
                 self.library_call(&node).unwrap_or_else(|| self.effect(node, name))
             }
             Op::MemCopy | Op::MemMove | Op::MemSet if self.expand_bulk(&node) => Value::NONE,

@@ -5,8 +5,10 @@
 //! and others), and a read finds the nearest write or join above it by binary search. A join gets a parameter only
 //! when a read reaches it, so none is dead, and no step walks the blocks between a write and a read.
 
+mod copier;
 mod frontiers;
 
+pub use copier::Copier;
 use index_vec::IndexVec;
 
 use self::frontiers::Frontiers;
