@@ -22,8 +22,7 @@ pub enum ErrorKind {
 }
 
 /// Why an operation failed. The engine stays usable after any error.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
+#[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
 #[derive(Clone, Debug)]
@@ -32,13 +31,25 @@ struct Details {
     message: String,
     function: Option<String>,
     offset: Option<u32>,
+    position: Option<Position>,
+    module: Option<usize>,
+}
+
+/// A place in a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    /// Counted from one.
+    pub line: usize,
+    /// In characters, counted from one.
+    pub column: usize,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let prefix = if kind == ErrorKind::Unsupported { "unsupported: " } else { "" };
-        Self(Box::new(Details { kind, message: format!("{prefix}{message}"), function: None, offset: None }))
+        let message = format!("{prefix}{message}");
+        Self(Box::new(Details { kind, message, function: None, offset: None, position: None, module: None }))
     }
 
     /// Names the function at fault, unless one is named already.
@@ -53,6 +64,38 @@ impl Error {
         self
     }
 
+    pub(crate) fn in_module(mut self, index: usize) -> Self {
+        self.0.module = Some(index);
+        self
+    }
+
+    /// Works out the [`position`](Self::position), given the text that the error is about.
+    pub fn in_text(mut self, text: &[u8]) -> Self {
+        self.0.position = self.offset().map(|offset| {
+            let before = &text[..offset.min(text.len())];
+            let lines = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before).split(|&byte| byte == b'\n');
+            let (line, start) = (1..).zip(lines).last().unwrap_or_default();
+            Position { line, column: 1 + String::from_utf8_lossy(start).chars().count() }
+        });
+        self
+    }
+
+    /// The line and column of the cause, if its text was at hand.
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
+    /// Which of the modules given to [`Engine::link`](crate::Engine::link) it is about, counted from zero.
+    pub fn module(&self) -> Option<usize> {
+        self.0.module
+    }
+
+    /// The cause, without the line and column that `Display` puts before it.
+    pub fn message(&self) -> String {
+        let function = self.0.function.as_ref().map(|name| format!(" (in function {name:?})"));
+        self.0.message.clone() + &function.unwrap_or_default()
+    }
+
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
@@ -64,9 +107,13 @@ impl Error {
     }
 }
 
-impl fmt::Display for Details {
+impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)?;
-        self.function.iter().try_for_each(|name| write!(f, " (in function {name:?})"))
+        if let Some(Position { line, column }) = self.position() {
+            write!(f, "line {line}, column {column}: ")?;
+        }
+        f.write_str(&self.message())
     }
 }
+
+impl std::error::Error for Error {}

@@ -26,8 +26,9 @@ pub mod pipeline;
 mod regalloc;
 mod select;
 
-pub use engine::{FunctionType, HostFunction, HostResult, HostType};
-pub use error::{Error, ErrorKind, Result};
+pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Module, Retired};
+pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
-pub use rvjit_abi::Cpu;
+pub use pipeline::Options;
+pub use rvjit_abi::{Cpu, ParseCpuError};
 pub use rvjit_rt::canary;

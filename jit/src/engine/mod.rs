@@ -1,6 +1,200 @@
-//! Compiled code in executable memory: the code heap, linking, and handles.
+//! Compiled code in executable memory.
+//!
+//! `link` makes a `unit` of a batch of images, in `memory` of its own or from the `heap`, while `resolve` finds what
+//! its names mean. The host holds units through a `handle`, and replaces functions through a `slot`.
 
 #[macro_use]
 mod types;
 
+mod draft;
+mod half;
+mod handle;
+mod heap;
+mod link;
+mod lock;
+mod memory;
+mod resolve;
+mod slot;
+mod stubs;
+mod system;
+mod thread_local;
+mod unit;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+
+use foldhash::HashSet;
+
+#[allow(unused_imports)]
+pub(crate) use draft::Draft;
+pub use handle::{Function, Module};
+pub use slot::Retired;
 pub use types::{FunctionType, HostFunction, HostResult, HostType};
+
+use crate::ir::Signature;
+use crate::{Cpu, Error, ErrorKind, Options, Result};
+use lock::Lock;
+use memory::Allowance;
+use thread_local::{Storage, Variable};
+use unit::{Definition, Export, Item, Names, Unit, Visibility, defined_twice};
+
+/// Compiles code, links it by name, and holds it in executable memory.
+///
+/// Clones share one set of names, and any thread may use one. An engine can be made and can compile on any host, but
+/// only a RISC-V one can load the result.
+#[derive(Clone)]
+pub struct Engine(Arc<Core>);
+
+struct Core {
+    options: Options,
+    allowance: Arc<Allowance>,
+    names: Arc<Lock<Names>>,
+    kept: Lock<Kept>,
+}
+
+/// What lives as long as the engine.
+#[derive(Default)]
+struct Kept {
+    host_definitions: Vec<Arc<Unit>>,
+    retired: Vec<Arc<Unit>>,
+    /// To break their cycles.
+    slots: Vec<Weak<Unit>>,
+}
+
+impl Engine {
+    /// An engine for this machine, with the default options.
+    pub fn new() -> Result<Self> {
+        Self::with_options(Options::default())
+    }
+
+    /// An engine with these options. It is an error to ask for a CPU that this RISC-V machine is known to lack.
+    pub fn with_options(options: Options) -> Result<Self> {
+        check_extensions(options.cpu)?;
+        lock::watch_forks();
+        let allowance = Arc::new(Allowance::new(options.memory_limit, options.share_pages));
+        Ok(Self(Arc::new(Core { options, allowance, names: Arc::default(), kept: Lock::default() })))
+    }
+
+    /// The options that it was made with.
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    /// The bytes that its live code and data take, which [`Options::memory_limit`] caps.
+    pub fn memory_used(&self) -> usize {
+        self.0.allowance.used()
+    }
+
+    /// Lets code that is loaded later call a function of the host by name.
+    pub fn define_function<H: HostFunction>(&self, name: &str, function: H) -> Result<()> {
+        self.define(name, Item::Function(function.address(), H::Type::signature()))
+    }
+
+    /// Gives a name to any address of the host: data, or a function that [`HostFunction`] cannot describe.
+    pub fn define_data<T>(&self, name: &str, address: *const T) -> Result<()> {
+        self.define(name, Item::Address(address as usize))
+    }
+
+    /// Gives a name to a thread-local variable of the host. `find` gives the calling thread's copy; if it panics,
+    /// the process aborts.
+    pub fn define_thread_local<T>(&self, name: &str, find: impl Fn() -> *mut T + Send + Sync + 'static) -> Result<()> {
+        let storage = Arc::new(Storage::Host(Box::new(move || find().cast())));
+        self.define(name, Item::ThreadLocal(Variable { storage, offset: 0 }))
+    }
+
+    /// Lets code that is loaded later use the symbols of a shared library, found as `dlopen` finds it. The library
+    /// stays loaded for good.
+    ///
+    /// # Safety
+    /// The library's constructors run.
+    pub unsafe fn load_library(&self, path: impl AsRef<Path>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let library = unsafe { system::Library::open(path.as_ref()) }?;
+        self.0.names.with(|names| names.libraries.push(library));
+        Ok(())
+    }
+
+    /// A redefinable function whose body `compile` makes when it is first called.
+    ///
+    /// Other code can refer to it by name at once, so this also serves to declare functions that call each other.
+    /// A first call has no way to return an error of `compile`, and aborts the process with its message;
+    /// [`Function::prepare`] returns it.
+    pub fn lazy<F: FunctionType>(
+        &self,
+        name: &str,
+        compile: impl Fn(&Self) -> Result<Function<F>> + Send + Sync + 'static,
+    ) -> Result<Function<F>> {
+        self.check_machine(self.options().cpu)?;
+        let source = Arc::new(move |engine: &Self| Ok(compile(engine)?.definition));
+        let unit = self.new_slot(name.into(), F::signature(), Visibility::Strong, Some(source))?;
+        self.0.names.with(|names| names.publish([&unit].into_iter())).map_err(defined_twice)?;
+        Function::new(Definition { unit, index: 0 }, self)
+    }
+
+    /// The signature of a function that the host has defined or that is loaded.
+    #[allow(dead_code)]
+    pub(crate) fn signature(&self, name: &str) -> Option<Signature> {
+        self.find(name)?.export().item.signature().cloned()
+    }
+
+    fn find(&self, name: &str) -> Option<Definition> {
+        self.0.names.with(|names| names.find(name))
+    }
+
+    fn define(&self, name: &str, item: Item) -> Result<()> {
+        let export = Export { name: name.into(), item, visibility: Visibility::Strong };
+        let unit = Arc::new(Unit::new(&self.0.names, vec![export], None));
+        self.0.names.with(|names| names.publish([&unit].into_iter())).map_err(defined_twice)?;
+        self.0.kept.with(|kept| kept.host_definitions.push(unit));
+        Ok(())
+    }
+
+    /// Refuses code that this machine cannot run.
+    #[doc(hidden)]
+    pub fn check_machine(&self, cpu: Cpu) -> Result<()> {
+        if cfg!(target_arch = "riscv64") || self.options().link_anywhere {
+            return check_extensions(cpu);
+        }
+        let message = format!(
+            "cannot run RISC-V code on this {} host; build for riscv64 and run there or under QEMU, as \
+             `scripts/rv64 run` does",
+            std::env::consts::ARCH
+        );
+        Err(Error::new(ErrorKind::System, message))
+    }
+}
+
+fn check_extensions(cpu: Cpu) -> Result<()> {
+    match Cpu::detect() {
+        Some(machine) if !machine.contains(cpu) => {
+            Err(Error::new(ErrorKind::System, format_args!("this machine is {machine}, and cannot run {cpu} code")))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Drop for Core {
+    /// No handle is left, so what remains is retired, or is in a cycle through slots. Since its destructors may
+    /// call any of it, they all run before any is freed.
+    fn drop(&mut self) {
+        let Kept { retired, slots, host_definitions: _alive } = self.kept.with(std::mem::take);
+        let slots: Vec<_> = slots.iter().filter_map(Weak::upgrade).collect();
+        let mut units = retired;
+        units.extend(slots.iter().filter_map(|unit| unit.slot.as_ref()?.take_body()));
+        let mut pending: Vec<&Unit> = units.iter().map(|unit| &**unit).collect();
+        let mut seen = HashSet::default();
+        while let Some(unit) = pending.pop() {
+            if seen.insert(std::ptr::from_ref(unit)) {
+                unit.finalise();
+                pending.extend(unit.dependencies.iter().map(|unit| &**unit));
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Engine").field("options", self.options()).field("memory_used", &self.memory_used()).finish()
+    }
+}

@@ -95,7 +95,7 @@ macro_rules! pointer_types {
 pointer_types!(*const T, *mut T);
 
 /// The type of a compiled function, written as in `fn(*const f32, i64) -> f32`, with up to twelve parameters.
-pub trait FunctionType: Sealed {
+pub trait FunctionType: Sealed + Send + Sync {
     /// An array with one `T` for each parameter.
     type Params<T>;
 

@@ -1,5 +1,7 @@
 //! Signatures, after aggregates and wide values have been split into register-sized parts.
 
+use std::fmt;
+
 use rvjit_abi::{Assigner, Location, Passing};
 use smallvec::SmallVec;
 
@@ -49,6 +51,19 @@ pub struct Signature {
 }
 
 impl Signature {
+    /// Whether the two differ at most in how they extend narrow integers.
+    pub fn has_types_of(&self, other: &Self) -> bool {
+        let same = |ours: &[Param], theirs: &[Param]| ours.iter().map(|x| x.ty).eq(theirs.iter().map(|y| y.ty));
+        self.fixed == other.fixed && same(&self.params, &other.params) && same(&self.results, &other.results)
+    }
+
+    /// Whether a caller that assumes this signature gives a function of the other all that it assumes.
+    pub fn can_call(&self, callee: &Self) -> bool {
+        let satisfies =
+            |(given, wanted): (&Param, &Param)| [Extension::None, given.extension].contains(&wanted.extension);
+        self.has_types_of(callee) && self.params.iter().zip(&callee.params).all(satisfies)
+    }
+
     /// Each parameter with its location, as `assigner` hands them out.
     #[inline]
     pub fn param_locations(&self, assigner: &mut Assigner) -> impl Iterator<Item = (Param, Location)> {
@@ -60,5 +75,18 @@ impl Signature {
     pub fn result_locations(&self) -> impl Iterator<Item = (Param, Location)> {
         let mut assigner = Assigner::default();
         self.results.iter().map(move |&result| (result, assigner.assign(result.passing(), false)))
+    }
+}
+
+/// For messages, as in `fn(i32 signext, ptr, ...) -> f64`.
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let word = |param: &Param| {
+            let extension = ["", " signext", " zeroext"][param.extension as usize];
+            format!("{:?}{extension}", param.ty).to_lowercase()
+        };
+        let params: Vec<_> = self.params.iter().map(word).chain(self.fixed.map(|_| "...".into())).collect();
+        let results: Vec<_> = self.results.iter().map(word).collect();
+        write!(f, "fn({}){}{}", params.join(", "), if results.is_empty() { "" } else { " -> " }, results.join(", "))
     }
 }

@@ -1,5 +1,11 @@
-//! From IR to machine code: the order of the passes, and what measures them.
+//! From IR to machine code: `compiler` takes one function through the passes, and `driver` a whole module through
+//! the compiler. All of it runs on any host.
 
+mod compiler;
+mod driver;
+mod options;
 mod timer;
 
+pub use driver::{Driver, Product};
+pub use options::Options;
 pub use timer::{Pass, Timer};

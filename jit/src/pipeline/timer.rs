@@ -75,10 +75,10 @@ impl Timer {
         result
     }
 
-    /// Takes in what another thread measured.
-    pub fn add(&mut self, other: &Self) {
-        if let Some(totals) = &mut self.totals {
-            other.totals().for_each(|(pass, time)| totals[pass as usize] += time);
+    /// Takes over what another thread has measured.
+    pub fn take_from(&mut self, other: &mut Self) {
+        if let (Some(ours), Some(theirs)) = (&mut self.totals, &mut other.totals) {
+            ours.iter_mut().zip(&mut **theirs).for_each(|(ours, theirs)| *ours += std::mem::take(theirs));
         }
     }
 

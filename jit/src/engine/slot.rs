@@ -1,0 +1,191 @@
+//! Functions whose body can change: a stub that jumps through one word of data.
+//!
+//! Instructions are never rewritten, since another hart may be running them. The word changes only after the new
+//! body is executable everywhere, and the old body is kept until the host says that no thread is in it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use once_cell::sync::OnceCell;
+
+use super::lock::Lock;
+use super::memory::{Allowance, Area, Memory, Plan};
+use super::unit::{Definition, Export, Item, Unit, Visibility};
+use super::{Core, Engine, stubs};
+use crate::ir::Signature;
+use crate::{Error, ErrorKind, Result};
+
+/// Makes the body of a lazy function.
+pub type Source = Arc<dyn Fn(&Engine) -> Result<Definition> + Send + Sync>;
+
+/// The slot's data, where its stub leaves `t2` pointing.
+#[repr(C)]
+struct Words {
+    target: AtomicUsize,
+    unit: *const Unit,
+}
+
+pub struct Slot {
+    words: usize,
+    engine: Weak<Core>,
+    state: Lock<State>,
+}
+
+#[derive(Default)]
+struct State {
+    body: Option<Arc<Unit>>,
+    source: Option<Source>,
+    /// Held while the source runs, with the process that it is good for: a fork may copy it held.
+    turn: Option<(u32, Arc<Mutex<()>>)>,
+    /// The thread that holds it.
+    compiler: Option<libc::pthread_t>,
+}
+
+/// Bodies that were replaced, and that threads may still be running.
+///
+/// Dropping this hands them back to the engine, which keeps them until it goes or is asked again.
+#[must_use]
+pub struct Retired {
+    bodies: Vec<Arc<Unit>>,
+    engine: Engine,
+}
+
+impl Retired {
+    /// Lets go of the bodies. Each is freed once no handle or other code refers to it either.
+    ///
+    /// # Safety
+    /// Every call that reached one of them through its redefinable function has returned. That is so once each
+    /// thread has been outside compiled code at some moment after [`Engine::retired`] gave them.
+    pub unsafe fn free(mut self) {
+        self.bodies.clear();
+    }
+}
+
+impl Drop for Retired {
+    fn drop(&mut self) {
+        self.engine.0.kept.with(|kept| kept.retired.append(&mut self.bodies));
+    }
+}
+
+impl Engine {
+    /// Takes the bodies that redefinition has replaced so far, so that they can be freed when it is safe.
+    pub fn retired(&self) -> Retired {
+        Retired { bodies: self.0.kept.with(|kept| std::mem::take(&mut kept.retired)), engine: self.clone() }
+    }
+
+    /// A slot with no body, which is not yet published.
+    pub(super) fn new_slot(
+        &self,
+        name: Arc<str>,
+        signature: Signature,
+        visibility: Visibility,
+        source: Option<Source>,
+    ) -> Result<Arc<Unit>> {
+        let first_call = first_call()?;
+        let mut plan = Plan::default();
+        plan.reserve(Area::Code, stubs::SLOT_SIZE, 4);
+        plan.reserve(Area::Data, size_of::<Words>(), align_of::<Words>());
+        let mut memory = self.0.allowance.allocate(&plan)?;
+        let (stub, words) = (memory.start(Area::Code), memory.start(Area::Data));
+        memory.bytes(Area::Code).copy_from_slice(&stubs::slot((words - stub) as i32));
+
+        let export = Export { name, item: Item::Function(stub, signature), visibility };
+        let mut unit = Unit::new(&self.0.names, vec![export], Some(memory.seal()?));
+        let state = Lock::new(State { source, ..State::default() });
+        unit.slot = Some(Slot { words, engine: Arc::downgrade(&self.0), state });
+        let unit = Arc::new(unit);
+        // SAFETY: the unit's data is there for this, and no code can reach it yet.
+        unsafe { (words as *mut Words).write(Words { target: first_call.into(), unit: Arc::as_ptr(&unit) }) };
+        self.0.kept.with(|kept| {
+            if kept.slots.len() == kept.slots.capacity() {
+                kept.slots.retain(|slot| slot.strong_count() > 0);
+                kept.slots.reserve(kept.slots.len());
+            }
+            kept.slots.push(Arc::downgrade(&unit));
+        });
+        Ok(unit)
+    }
+}
+
+impl Slot {
+    /// Sends every later call to `address`, which `body` keeps alive.
+    pub fn assign(&self, engine: &Engine, address: usize, body: Arc<Unit>) {
+        self.assign_if(|_| true, engine, address, body);
+    }
+
+    fn assign_if(&self, wanted: fn(&State) -> bool, engine: &Engine, address: usize, body: Arc<Unit>) {
+        let replaced = self.state.with(|state| {
+            wanted(state).then(|| {
+                // SAFETY: the words live as long as the slot, and `target` is only ever accessed atomically.
+                unsafe { &(*(self.words as *const Words)).target }.store(address, Release);
+                (state.body.replace(body.clone()), state.source.take())
+            })
+        });
+        if let Some((Some(old), _)) = replaced {
+            engine.0.kept.with(|kept| kept.retired.push(old));
+        }
+    }
+
+    /// For a slot that will not be called again, except by destructors that run before the body is dropped.
+    pub fn take_body(&self) -> Option<Arc<Unit>> {
+        self.state.with(|state| (state.body.take(), state.source.take())).0
+    }
+
+    /// Gives it a body if it has none. Of several threads that ask at once, one compiles and the others wait.
+    pub fn prepare(&self) -> Result<()> {
+        let invalid = |message| Error::new(ErrorKind::Invalid, message);
+        // SAFETY: it has no preconditions.
+        let (process, thread) = (std::process::id(), Some(unsafe { libc::pthread_self() }));
+        let turn = self.state.with(|state| {
+            if state.turn.take_if(|turn| turn.0 != process).is_some() {
+                state.compiler = None;
+            }
+            (state.compiler != thread).then(|| state.turn.get_or_insert_with(|| (process, Arc::default())).1.clone())
+        });
+        let turn = turn.ok_or_else(|| invalid("a lazy function was called by what compiles it"))?;
+        let _turn = turn.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let (has_body, source) = self.state.with(|state| (state.body.is_some(), state.source.clone()));
+        if has_body {
+            return Ok(());
+        }
+        let (source, core) = source.zip(self.engine.upgrade()).ok_or_else(|| invalid("the function has no body"))?;
+        let engine = Engine(core);
+        self.state.with(|state| state.compiler = thread);
+        let body = catch_unwind(AssertUnwindSafe(|| source(&engine)));
+        self.state.with(|state| state.compiler = None);
+        let body = body.unwrap_or_else(|panic| resume_unwind(panic))?;
+
+        // The source may have redefined this very function, and so may another thread meanwhile.
+        if body.unit.slot.as_ref().is_none_or(|slot| !std::ptr::eq(slot, self)) {
+            let address = body.export().item.address().expect("a function has an address");
+            self.assign_if(|state| state.body.is_none(), &engine, address, body.unit);
+        }
+        self.state.with(|state| state.body.is_some()).then_some(()).ok_or_else(|| invalid("the function has no body"))
+    }
+}
+
+/// The address of the code that every slot leads to until it has a body.
+fn first_call() -> Result<usize> {
+    extern "C" fn resolve(words: &Words) -> usize {
+        // SAFETY: whoever calls a slot keeps its unit alive.
+        let unit = unsafe { &*words.unit };
+        if let Some(Err(error)) = unit.slot.as_ref().map(Slot::prepare) {
+            eprintln!("rvjit: cannot make the first call to {:?}: {error}", unit.exports[0].name);
+            std::process::abort();
+        }
+        words.target.load(Acquire)
+    }
+    static CODE: OnceCell<Memory> = OnceCell::new();
+    let memory = CODE.get_or_try_init(|| {
+        let code = stubs::first_call(resolve as *const () as u64);
+        let mut plan = Plan::default();
+        plan.reserve(Area::Code, code.len(), 8);
+        let mut memory = Arc::new(Allowance::new(usize::MAX, false)).allocate(&plan)?;
+        memory.bytes(Area::Code).copy_from_slice(&code);
+        memory.seal()
+    })?;
+    Ok(memory.start(Area::Code))
+}
