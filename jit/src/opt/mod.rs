@@ -7,6 +7,7 @@ mod alias;
 mod callees;
 mod edit;
 mod inline;
+mod loops;
 mod promote;
 mod rewrite;
 mod simplify;
@@ -18,6 +19,7 @@ mod thread;
 pub use callees::{Callees, Summary};
 
 use self::inline::Inliner;
+use self::loops::Loops;
 use self::promote::Promoter;
 use self::rewrite::Rewriter;
 use self::simplify::{Change, Simplifier};
@@ -109,6 +111,7 @@ pub struct Optimiser {
     sweeper: Sweeper,
     simplifier: Simplifier,
     threader: Threader,
+    loops: Loops,
     variables: Variables,
     copier: Copier,
 }
@@ -135,6 +138,9 @@ impl Optimiser {
         }
         if self.loop_tail_calls(job) {
             self.rewrite(job);
+        }
+        if job.timer.time(Pass::Loops, || self.loops.reduce(job.function, job.cfg, &mut self.sweeper)) {
+            job.analyse_cfg();
         }
         job.timer.time(Pass::Inline, || inline::summarise(job.function, context, job.cfg, &mut self.sweeper, inlined))
     }
