@@ -16,6 +16,8 @@ pub mod frame;
 #[doc(hidden)]
 pub mod ir;
 mod layout;
+#[doc(hidden)]
+pub mod legalise;
 mod lower;
 #[doc(hidden)]
 pub mod machine;
@@ -25,6 +27,8 @@ pub mod opt;
 pub mod pipeline;
 mod regalloc;
 mod select;
+#[doc(hidden)]
+pub mod text;
 
 pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Module, Retired};
 pub use error::{Error, ErrorKind, Position, Result};

@@ -1,0 +1,385 @@
+//! Terminators and `phi`.
+//!
+//! A `phi` becomes a block parameter, and its entries become the arguments of edges once the whole function is
+//! read. One block has at most one edge to another. An expansion may split a block, so entries are matched with
+//! the block in which the text of a terminator started.
+
+use std::ops::Range;
+
+use index_vec::IndexVec;
+
+use super::Reader;
+use super::convention::Argument;
+use super::lexer::{invalid, unsupported};
+use super::operand::Operand;
+use super::types::{Kind, Ty};
+use crate::Result;
+use crate::ir::{
+    Access, Block, Case, Condition, Definition, Edge, EdgeData, Exit, ExitKind, List, Op, Span, Type, Value,
+};
+use crate::legalise::{Parts, ScalarType};
+
+#[derive(Clone, Copy, Default)]
+struct Label {
+    /// How often terminators name it.
+    ways_in: u32,
+    /// The last of the edges into it, counted from one in `Flow::links`.
+    last_link: u32,
+    /// While the phis of a successor are filled in: that block, the edge to it, and the last entry for this block,
+    /// counted from one.
+    successor: Block,
+    edge: Edge,
+    entry: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Link {
+    source: Block,
+    edge: Edge,
+    previous: u32,
+}
+
+#[derive(Clone)]
+struct Phi {
+    block: Block,
+    first_param: u32,
+    entries: Range<usize>,
+    at: u32,
+}
+
+#[derive(Clone)]
+struct Entry {
+    source: Block,
+    operand: Operand,
+    /// The text of the value.
+    text: Range<u32>,
+}
+
+#[derive(Default)]
+pub struct Flow {
+    /// The block whose text is being read, or `Block::NONE` before the first.
+    pub current: Block,
+    /// Whether it has had nothing but phis.
+    pub takes_phis: bool,
+    labels: IndexVec<Block, Label>,
+    links: Vec<Link>,
+    phis: Vec<Phi>,
+    entries: Vec<Entry>,
+    /// The edge of each label of the terminator being read.
+    successors: Vec<Edge>,
+    /// The blocks that end in `indirectbr`.
+    indirect: Vec<Block>,
+}
+
+impl Flow {
+    pub fn clear(&mut self) {
+        self.current = Block::NONE;
+        self.labels.clear();
+        self.links.clear();
+        self.phis.clear();
+        self.entries.clear();
+        self.indirect.clear();
+    }
+
+    pub fn enter(&mut self, block: Block) {
+        (self.current, self.takes_phis) = (block, true);
+        self.successors.clear();
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn phi(&mut self, at: u32) -> Result<Operand> {
+        let block = self.flow.current;
+        if !self.flow.takes_phis || block == Block::ENTRY {
+            return Err(invalid(at, "a `phi` must come first in its block, which cannot be the entry"));
+        }
+        self.flags();
+        let ty = self.ty()?;
+        let (first_param, first_entry) = (self.function.blocks[block].params.len, self.flow.entries.len());
+        // The nodes of a constant expression must dominate the edge, and those of the entry block do.
+        self.block = Block::ENTRY;
+        let mut more = self.lexer.peek() == b'[';
+        while more {
+            self.lexer.expect(b'[')?;
+            let (start, operand) = (self.lexer.at(), self.value(ty)?);
+            let text = start..self.lexer.at();
+            self.lexer.expect(b',')?;
+            let source = self.block_name()?;
+            self.lexer.expect(b']')?;
+            self.flow.entries.push(Entry { source, operand, text });
+            more = self.comma();
+        }
+        if std::mem::replace(&mut self.block, block) != Block::ENTRY {
+            return Err(unsupported(at, "wide division in a constant operand of `phi`"));
+        }
+        self.flow.phis.push(Phi { block, first_param, entries: first_entry..self.flow.entries.len(), at });
+        if let Some(core) = ty.core() {
+            return Ok(Operand { ty, value: self.function.add_param(block, core) });
+        }
+        let params: Parts = self.part_types(ty, at)?.into_iter().map(|ty| self.function.add_param(block, ty)).collect();
+        Ok(self.gather(ty, &params))
+    }
+
+    /// Takes `label %name`, and gives the edge to it.
+    #[inline]
+    fn successor(&mut self) -> Result<Edge> {
+        self.lexer.expect_keyword("label")?;
+        let (at, target) = (self.lexer.at(), self.block_name()?);
+        if target == Block::ENTRY {
+            return Err(invalid(at, "the entry block cannot be the target of a branch"));
+        }
+        let flow = &mut self.flow;
+        if target.index() >= flow.labels.len() {
+            flow.labels.resize(target.index() + 16, Label::default());
+        }
+        let label = &mut flow.labels[target];
+        label.ways_in += 1;
+        let edge = match flow.links.get((label.last_link as usize).wrapping_sub(1)) {
+            Some(link) if link.source == flow.current => link.edge,
+            _ => {
+                let edge = self.function.edges.push(EdgeData::new(target, List::default()));
+                flow.links.push(Link { source: flow.current, edge, previous: label.last_link });
+                label.last_link = flow.links.len() as u32;
+                edge
+            }
+        };
+        flow.successors.push(edge);
+        Ok(edge)
+    }
+
+    /// Ends the block with the edges that its successors have made, and takes their weights.
+    #[inline]
+    fn terminate(&mut self, kind: ExitKind, value: Value, list: Span) -> Result<()> {
+        let end = self.function.edges.len();
+        let edges = Span::new(self.flow.successors.first().map_or(end, |first| first.index())..end);
+        self.function.blocks[self.block].exit = Exit { kind, value, edges, list };
+        if let Some(profile) = self.attachments()?
+            && let Ok(tuple) = self.tuple(profile)
+            && tuple.strings.first().is_some_and(|kind| **kind == *b"branch_weights")
+            && tuple.numbers.len() == self.flow.successors.len()
+        {
+            for (&edge, weight) in self.flow.successors.iter().zip(tuple.numbers) {
+                let total = &mut self.function.edges[edge].weight;
+                *total = total.saturating_add(weight as u32).max(1);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn branch(&mut self) -> Result<()> {
+        if self.lexer.peek() == b'l' {
+            self.successor()?;
+            return self.terminate(ExitKind::Jump, Value::NONE, Span::default());
+        }
+        let condition = self.operand_as(Ty::I1)?.value;
+        self.lexer.expect(b',')?;
+        let then = self.successor()?;
+        self.lexer.expect(b',')?;
+        let (kind, value) =
+            if self.successor()? == then { (ExitKind::Jump, Value::NONE) } else { (ExitKind::Branch, condition) };
+        self.terminate(kind, value, Span::default())
+    }
+
+    pub(super) fn switch(&mut self, at: u32) -> Result<()> {
+        let operand = self.operand()?;
+        let Kind::Scalar(ScalarType::Integer(bits)) = *self.types.kind(operand.ty) else {
+            return Err(self.wrong_type(at, "an integer", operand.ty));
+        };
+        self.lexer.expect(b',')?;
+        let first = self.successor()?;
+        self.lexer.expect(b'[')?;
+        let (start, mut wide_keys) = (self.function.cases.len(), vec![]);
+        while !self.lexer.eat(b']') {
+            let (at, key) = (self.lexer.at(), self.operand_as(operand.ty)?);
+            let words: Option<smallvec::SmallVec<[i64; 2]>> =
+                self.parts_of(key)?.iter().map(|&part| self.function.constant(part)).collect();
+            let words = words.ok_or_else(|| invalid(at, "a case must be an integer constant"))?;
+            self.lexer.expect(b',')?;
+            let edge = self.successor()?.raw() - first.raw();
+            // Keys wider than a register are numbered, and the switch is on that number.
+            let number = if words.len() > 1 { wide_keys.len() as i64 } else { words[0] };
+            wide_keys.extend((words.len() > 1).then_some((words, key)));
+            self.function.cases.push(Case { key: number, edge });
+        }
+        let cases = Span::new(start..self.function.cases.len());
+        let mut value = self.parts_of(operand)?[0];
+        if bits == 1 {
+            value = self.cursor().convert(Op::ZExt, Type::I8, value);
+        } else if !wide_keys.is_empty() {
+            value = self.case_number(operand, wide_keys.iter().map(|&(_, key)| key), at)?;
+        }
+        let sorted = &mut self.function.cases[cases.range()];
+        sorted.sort_unstable_by_key(|case| case.key);
+        wide_keys.sort_unstable_by(|(x, _), (y, _)| x.cmp(y));
+        if !sorted.is_sorted_by(|x, y| x.key != y.key) || !wide_keys.is_sorted_by(|(x, _), (y, _)| x != y) {
+            return Err(invalid(at, "two cases of this `switch` have the same value"));
+        }
+        self.terminate(ExitKind::Switch, value, cases)
+    }
+
+    /// The place among `keys` of the one that equals `operand`, or -1.
+    fn case_number(&mut self, operand: Operand, keys: impl Iterator<Item = Operand>, at: u32) -> Result<Value> {
+        let x = self.lanes(operand, at)?.remove(0);
+        let mut found = self.function.add_constant(Type::WORD, -1);
+        for (number, key) in (0..).zip(keys) {
+            let key = self.lanes(key, at)?.remove(0);
+            let equal = self.legalise(|legaliser| legaliser.compare(Condition::Eq, &x, &key));
+            let number = self.function.add_constant(Type::WORD, number);
+            found = self.cursor().select(equal, number, found);
+        }
+        Ok(found)
+    }
+
+    pub(super) fn indirect_branch(&mut self) -> Result<()> {
+        let address = self.operand_as(Ty::PTR)?.value;
+        self.lexer.expect(b',')?;
+        self.lexer.expect(b'[')?;
+        let (start, first) = (self.function.cases.len(), self.function.edges.len());
+        while self.lexer.more(b']', self.flow.successors.is_empty())? {
+            let (mut name, known) = (self.lexer, self.function.edges.len());
+            let edge = self.successor()?.index();
+            if edge == known {
+                name.word();
+                let at = name.at();
+                let label = self.label_symbol(self.function.symbol, name.name(1)?, at)?;
+                self.function.cases.push(Case { key: label.raw().into(), edge: (edge - first) as u32 });
+            }
+        }
+        if self.flow.successors.is_empty() {
+            self.cursor().stop(ExitKind::Unreachable);
+            return Ok(());
+        }
+        self.flow.indirect.push(self.block);
+        self.terminate(ExitKind::Indirect, address, Span::new(start..self.function.cases.len()))
+    }
+
+    pub(super) fn ret(&mut self, at: u32) -> Result<()> {
+        let result = self.result.result;
+        self.values.clear();
+        if result.ty == Ty::VOID {
+            let (at, ty) = (self.lexer.at(), self.ty()?);
+            if ty != Ty::VOID {
+                return Err(self.wrong_type(at, "`void`", ty));
+            }
+        } else {
+            let operand = self.operand_as(result.ty)?;
+            match self.result.address {
+                Some(address) => {
+                    let align = self.types.layout(result.ty, at)?.align;
+                    self.store_value(address, operand, Access { offset: 0, align, volatile: false }, at)?;
+                }
+                None => self.send(Argument { operand, passing: result.passing }, at)?,
+            }
+        }
+        self.return_tail_call();
+        let results = self.function.lists.add(self.values.iter().copied());
+        self.cursor().exit(ExitKind::Return, Value::NONE, [], results);
+        Ok(())
+    }
+
+    /// After `musttail`, returns the call's results as they came, and drops the conversions there and back.
+    fn return_tail_call(&mut self) {
+        let Some(call) = self.tail_call.take().filter(|&call| self.function.homes[call] == self.block) else { return };
+        let count = self.module.declarations.signatures[self.function.nodes[call].signature()].results.len();
+        let after = self.function.body(self.block).iter().rev().take_while(|&&value| value >= call + count.max(1));
+        self.function.blocks[self.block].body.len -= after.count() as u32;
+        self.values.clear();
+        self.values.extend((0..count).map(|index| call + index));
+    }
+
+    /// Finishes the control flow of a function that has been read to its end.
+    pub(super) fn connect(&mut self) -> Result<()> {
+        self.flow.labels.resize(self.function.blocks.len(), Label::default());
+        let phis = std::mem::take(&mut self.flow.phis);
+        phis.chunk_by(|x, y| x.block == y.block).try_for_each(|phis| self.pass_arguments(phis))?;
+        self.flow.phis = phis;
+        self.check_labels()?;
+        if self.flow.indirect.len() > 1 {
+            self.number_labels();
+        }
+        Ok(())
+    }
+
+    /// Gives the edges into one block their arguments.
+    fn pass_arguments(&mut self, phis: &[Phi]) -> Result<()> {
+        let block = phis[0].block;
+        let Label { ways_in, mut last_link, .. } = self.flow.labels[block];
+        if let Some(phi) = phis.iter().find(|phi| phi.entries.len() != ways_in as usize) {
+            let message =
+                format_args!("this `phi` has {} entries, but {ways_in} branches lead here", phi.entries.len());
+            return Err(invalid(phi.at, message));
+        }
+        let (params, mut predecessors) = (self.function.blocks[block].params.len as usize, 0);
+        while let Some(&Link { source, edge, previous }) = self.flow.links.get((last_link as usize).wrapping_sub(1)) {
+            self.spend(params)?;
+            self.function.edges[edge].args = self.function.lists.add(std::iter::repeat_n(Value::NONE, params));
+            self.flow.labels[source] = Label { successor: block, edge, entry: 0, ..self.flow.labels[source] };
+            (last_link, predecessors) = (previous, predecessors + 1);
+        }
+        for phi in phis {
+            let mut missing = predecessors;
+            for index in phi.entries.clone() {
+                let Entry { source, operand, ref text } = self.flow.entries[index];
+                let label = &mut self.flow.labels[source];
+                if label.successor != block {
+                    return Err(invalid(text.start, "the block of this entry does not branch to the `phi`"));
+                }
+                let (edge, earlier) = (label.edge, std::mem::replace(&mut label.entry, index as u32 + 1) as usize);
+                if earlier > phi.entries.start {
+                    if self.text_of(text) != self.text_of(&self.flow.entries[earlier - 1].text) {
+                        return Err(invalid(text.start, "this `phi` has another value for the same block"));
+                    }
+                    continue;
+                }
+                missing -= 1;
+                let (args, parts) = (self.function.edges[edge].args, self.parts_of(operand)?);
+                self.function.lists[args][phi.first_param as usize..][..parts.len()].copy_from_slice(&parts);
+            }
+            if missing > 0 {
+                return Err(invalid(phi.at, "this `phi` has no entry for one of the blocks that branch here"));
+            }
+        }
+        Ok(())
+    }
+
+    fn text_of(&self, text: &Range<u32>) -> &[u8] {
+        self.lexer.moved_to(text.start).rest()[..text.len()].trim_ascii()
+    }
+
+    /// Checks that the blocks whose addresses have been taken exist.
+    fn check_labels(&mut self) -> Result<()> {
+        let labels = self.labels.get(&self.function.symbol).into_iter().flatten();
+        let missing =
+            labels.filter(|&(name, _)| self.locals.block(name.clone()).is_none_or(|block| block == Block::ENTRY));
+        match missing.filter_map(|(_, &label)| self.module.declarations.symbols[label].origin).min() {
+            Some(at) => Err(invalid(at, format_args!("{} is not a block that can be branched to", self.name_at(at)))),
+            None => Ok(()),
+        }
+    }
+
+    /// Turns several `indirectbr` into switches. The core allows one, and sharing it would break dominance.
+    /// Each label becomes the function's address plus a number of its own.
+    fn number_labels(&mut self) {
+        let (owner, symbols) = (self.function.symbol, &mut self.module.declarations.symbols);
+        let mut labels: Vec<_> =
+            self.labels.get(&owner).into_iter().flat_map(|labels| labels.values().copied()).collect();
+        labels.sort_unstable();
+        for (number, &label) in (0..).zip(&labels) {
+            symbols[label].definition = Definition::Alias(owner, number);
+        }
+        for index in 0..self.flow.indirect.len() {
+            self.block = self.flow.indirect[index];
+            let exit = self.function.blocks[self.block].exit;
+            let cases = &mut self.function.cases[exit.list.range()];
+            cases
+                .iter_mut()
+                .for_each(|case| case.key = labels.partition_point(|label| i64::from(label.raw()) < case.key) as i64);
+            cases.sort_unstable_by_key(|case| case.key);
+            let mut cursor = self.cursor();
+            let base = cursor.symbol_address(labels[0], 0);
+            let [address, base] = [exit.value, base].map(|address| cursor.convert(Op::Bitcast, Type::WORD, address));
+            let value = cursor.binary(Op::Sub, address, base);
+            self.function.blocks[self.block].exit = Exit { kind: ExitKind::Switch, value, ..exit };
+        }
+    }
+}
