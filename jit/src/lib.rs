@@ -33,6 +33,6 @@ pub mod text;
 pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Module, Retired};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
-pub use pipeline::Options;
+pub use pipeline::{Compiled, Options};
 pub use rvjit_abi::{Cpu, ParseCpuError};
 pub use rvjit_rt::canary;

@@ -13,6 +13,7 @@ mod heap;
 mod link;
 mod lock;
 mod memory;
+mod program;
 mod resolve;
 mod slot;
 mod stubs;

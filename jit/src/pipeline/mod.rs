@@ -1,11 +1,13 @@
 //! From IR to machine code: `compiler` takes one function through the passes, and `driver` a whole module through
 //! the compiler. All of it runs on any host.
 
+mod compiled;
 mod compiler;
 mod driver;
 mod options;
 mod timer;
 
+pub use compiled::{Compiled, Emit, Session};
 pub use driver::{Driver, Product};
 pub use options::Options;
 pub use timer::{Pass, Timer};

@@ -1,0 +1,84 @@
+//! A file of IR, and errors that point into it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use memmap2::{Mmap, MmapOptions, UncheckedAdvice};
+use rvjit::Position;
+
+use crate::failure::Failure;
+
+/// Offsets in the text have 32 bits.
+const MAX_SIZE: u64 = u32::MAX as u64;
+
+pub struct Input {
+    name: String,
+    text: Text,
+}
+
+enum Text {
+    /// A regular file, which costs no copy.
+    Mapped(Mmap),
+    Read(Vec<u8>),
+}
+
+impl Input {
+    pub fn open(path: &Path) -> Result<Self, Failure> {
+        let (name, text) = match path.to_str() {
+            Some("-") => ("<stdin>".into(), read(io::stdin().lock())),
+            _ => (path.display().to_string(), File::open(path).and_then(load)),
+        };
+        Ok(Self { text: text.map_err(|cause| Failure::new(format_args!("cannot read {name}: {cause}")))?, name })
+    }
+
+    pub fn text(&self) -> &[u8] {
+        match &self.text {
+            Text::Mapped(map) => map,
+            Text::Read(bytes) => bytes,
+        }
+    }
+
+    /// Gives back the pages of a mapped file, which are read again if they are needed.
+    pub fn release(&self) {
+        if let Text::Mapped(map) = &self.text {
+            // SAFETY: the mapping is never written, so it reads the same afterwards.
+            _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
+
+    /// Words an error as `FILE:LINE:COLUMN`, and shows that line.
+    pub fn blame(&self, error: rvjit::Error) -> Failure {
+        let error = error.in_text(self.text());
+        let Some(Position { line, column }) = error.position() else {
+            return Failure::new(format_args!("{}: {}", self.name, error.message()));
+        };
+        let bytes = self.text().split(|&byte| byte == b'\n').nth(line - 1).unwrap_or_default();
+        let source = String::from_utf8_lossy(bytes);
+        let source = source.trim_start_matches('\u{feff}').trim_end_matches('\r');
+        let offset = source.char_indices().nth(column - 1).map_or(source.len(), |(offset, _)| offset);
+        let snippet = Snippet::source(source).line_start(line).annotation(AnnotationKind::Primary.span(offset..offset));
+        let shown = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
+        Failure(format!("{}:{line}:{column}: error: {}\n{shown}\n", self.name, error.message()))
+    }
+}
+
+fn load(file: File) -> io::Result<Text> {
+    match file.metadata()? {
+        metadata if metadata.len() > MAX_SIZE => Err(too_large()),
+        // SAFETY: like other compilers, this one relies on its input not changing while it is read.
+        metadata if metadata.is_file() => unsafe { MmapOptions::new().populate().map(&file) }.map(Text::Mapped),
+        _ => read(file),
+    }
+}
+
+fn read(stream: impl Read) -> io::Result<Text> {
+    let mut bytes = Vec::new();
+    let size = stream.take(MAX_SIZE + 1).read_to_end(&mut bytes)?;
+    if size as u64 > MAX_SIZE { Err(too_large()) } else { Ok(Text::Read(bytes)) }
+}
+
+fn too_large() -> io::Error {
+    io::Error::other("it is larger than the limit of 4 GiB")
+}

@@ -1,0 +1,86 @@
+//! Where `compile` writes. A regular file is replaced whole, or is left as it was.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::arguments::Form;
+use crate::failure::Failure;
+
+pub struct Output {
+    /// `None` is standard output.
+    path: Option<PathBuf>,
+    /// Opened by the first write, so that a compilation which fails or is interrupted leaves nothing behind.
+    open: Option<Open>,
+}
+
+struct Open {
+    writer: BufWriter<File>,
+    /// The temporary file, and the one that it is to replace.
+    rename: Option<(TempPath, PathBuf)>,
+}
+
+impl Output {
+    pub fn new(path: Option<PathBuf>, form: Form) -> Result<Self, Failure> {
+        if form == Form::Obj && path.is_none() && io::stdout().is_terminal() {
+            return Err(Failure::new("an object file is not for a terminal; name a file with -o"));
+        }
+        Ok(Self { path: path.filter(|path| path != Path::new("-")), open: None })
+    }
+
+    /// Puts the file in place, if all was `written`.
+    pub fn finish(mut self, written: io::Result<()>) -> Result<(), Failure> {
+        let finished = written.and_then(|()| self.flush()).and_then(|()| match self.open.take() {
+            Some(Open { rename: Some((temporary, target)), .. }) => Ok(temporary.persist(target)?),
+            _ => Ok(()),
+        });
+        let name = self.path.as_deref().unwrap_or("standard output".as_ref()).display();
+        finished.map_err(|cause| match cause.kind() {
+            ErrorKind::BrokenPipe => Failure(String::new()),
+            _ => Failure::new(format_args!("cannot write {name}: {cause}")),
+        })
+    }
+
+    fn writer(&mut self) -> io::Result<&mut BufWriter<File>> {
+        let open = self.open.take().map_or_else(|| open(self.path.as_deref()), Ok)?;
+        Ok(&mut self.open.insert(open).writer)
+    }
+}
+
+fn open(path: Option<&Path>) -> io::Result<Open> {
+    let (file, rename) = match path {
+        None => (io::stdout().as_fd().try_clone_to_owned()?.into(), None),
+        // A device or a pipe cannot be replaced, and a descriptor's name must go on meaning that descriptor.
+        Some(path) if path.metadata().is_ok_and(|metadata| !metadata.is_file()) || names_descriptor(path) => {
+            (File::options().append(true).open(path)?, None)
+        }
+        Some(path) => {
+            let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+            let permissions = target.metadata().map_or(Permissions::from_mode(0o666), |old| old.permissions());
+            let folder = target.parent().unwrap_or(&target);
+            let temporary = tempfile::Builder::new().prefix(".rvjit").permissions(permissions).tempfile_in(folder);
+            // The full error would name a file that the user never asked for.
+            let (file, temporary) = temporary.map_err(|error| error.kind())?.into_parts();
+            (file, Some((temporary, target)))
+        }
+    };
+    Ok(Open { writer: BufWriter::with_capacity(1 << 16, file), rename })
+}
+
+fn names_descriptor(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"].iter().any(|prefix| path.starts_with(prefix))
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer()?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer()?.flush()
+    }
+}

@@ -1,0 +1,11 @@
+//! Tests through the public API and the command. Those that run compiled code are built for riscv64 only.
+
+mod cases;
+mod command;
+mod harness;
+#[cfg(target_arch = "riscv64")]
+mod lifetime;
+#[cfg(target_arch = "riscv64")]
+mod linking;
+#[cfg(target_arch = "riscv64")]
+mod redefinition;

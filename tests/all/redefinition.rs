@@ -1,0 +1,148 @@
+//! Functions whose bodies come late or change.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::thread;
+
+use rvjit::{Engine, ErrorKind, Function, Result};
+
+use crate::harness::in_own_process;
+use crate::linking::{constant, load, successor};
+
+type Nullary = Function<fn() -> i64>;
+
+fn body(engine: &Engine, result: i64) -> Result<Nullary> {
+    load(engine, &constant("body", result).replace("define", "define hidden"))?.function("body")
+}
+
+fn call(function: &Nullary) -> i64 {
+    // SAFETY: the tests' functions are sound.
+    unsafe { function.call() }
+}
+
+#[test]
+fn a_lazy_function_is_compiled_once_and_gets_its_arguments() {
+    type Wide = fn(i64, i64, i64, i64, i64, i64, i64, i64, i64, f64, f32) -> f64;
+    let text = "define hidden double @f(i64 %a, i64, i64, i64, i64, i64, i64, i64 %h, i64 %i, double %x, float %y) {
+        entry:
+          %ah = sub i64 %h, %a
+          %whole = mul i64 %ah, %i
+          %real = sitofp i64 %whole to double
+          %wide = fpext float %y to double
+          %part = fsub double %x, %wide
+          %sum = fadd double %real, %part
+          ret double %sum
+        }";
+    let (engine, count) = (Engine::new().unwrap(), Arc::new(AtomicUsize::new(0)));
+    let counter = count.clone();
+    let lazy = engine.lazy::<Wide>("lazy", move |engine| {
+        counter.fetch_add(1, Relaxed);
+        load(engine, text)?.function("f")
+    });
+    let lazy = lazy.unwrap();
+    assert_eq!(count.load(Relaxed), 0);
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            // SAFETY: it only computes.
+            scope.spawn(|| assert_eq!(unsafe { lazy.call(1, 2, 3, 4, 5, 6, 7, 8, 9, 0.75, 0.5) }, 63.25));
+        }
+    });
+    assert_eq!(count.load(Relaxed), 1);
+}
+
+#[test]
+fn preparing_returns_the_error_and_can_be_tried_again() {
+    let engine = Engine::new().unwrap();
+    let lazy = engine.lazy("lazy", |engine| load(engine, &successor("f", "later"))?.function("f")).unwrap();
+    assert_eq!(lazy.prepare().unwrap_err().kind(), ErrorKind::Link);
+    let _later = load(&engine, &constant("later", 4)).unwrap();
+    let background = lazy.prepare_in_background().unwrap();
+    assert_eq!(call(&lazy), 5);
+    background.join().unwrap().unwrap();
+}
+
+#[test]
+fn a_first_call_that_cannot_compile_says_why() {
+    let Some(outcome) = in_own_process(&[]) else {
+        let lazy = Engine::new().unwrap().lazy("late", |engine| load(engine, &successor("f", "gone"))?.function("f"));
+        call(&lazy.unwrap());
+        return;
+    };
+    assert_eq!(outcome.signal, Some(libc::SIGABRT));
+    assert!(outcome.stderr.contains("\"late\"") && outcome.stderr.contains("\"gone\""), "{outcome:?}");
+}
+
+#[test]
+fn callers_see_each_new_body_in_order() {
+    let (engine, stop) = (Engine::new().unwrap(), AtomicBool::new(false));
+    let version = engine.lazy("version", |engine| body(engine, 0)).unwrap();
+    let caller: Nullary = load(&engine, &successor("f", "version")).unwrap().function("f").unwrap();
+    version.prepare().unwrap();
+    let used = engine.memory_used();
+    thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| {
+                let mut last = 0;
+                while !stop.load(Relaxed) {
+                    let seen = call(&caller);
+                    assert!(std::mem::replace(&mut last, seen) <= seen && seen <= 201);
+                }
+            });
+        }
+        for result in 1..=200 {
+            version.redefine(&body(&engine, result).unwrap()).unwrap();
+            assert_eq!(call(&caller), result + 1);
+        }
+        stop.store(true, Relaxed);
+    });
+    drop(engine.retired());
+    assert!(engine.memory_used() > used);
+    // SAFETY: the threads have ended.
+    unsafe { engine.retired().free() };
+    assert_eq!((engine.memory_used(), call(&version)), (used, 200));
+    drop((version, caller));
+    assert_eq!(engine.memory_used(), 0);
+}
+
+#[test]
+fn only_a_redefinable_function_is_redefined() {
+    let (engine, other) = (Engine::new().unwrap(), Engine::new().unwrap());
+    let (plain, lazy) = (body(&engine, 1).unwrap(), engine.lazy("lazy", |engine| body(engine, 2)).unwrap());
+    assert!(plain.redefine(&lazy).unwrap_err().to_string().contains("not redefinable"));
+    assert!(lazy.redefine(&body(&other, 3).unwrap()).unwrap_err().to_string().contains("another engine"));
+    assert!(load(&engine, &constant("lazy", 4)).is_err());
+    lazy.redefine(&lazy).unwrap();
+    assert_eq!((call(&plain), call(&lazy)), (1, 2));
+}
+
+#[test]
+fn a_cycle_of_lazy_functions_is_freed_with_its_engine() {
+    let step = |own: &str, other: &str, last: i64| {
+        format!(
+            "@alive = external thread_local global i8
+            declare i64 @{other}(i64)
+            define hidden i64 @{own}(i64 %n) {{
+              load volatile i8, ptr @alive
+              %done = icmp eq i64 %n, 0
+              br i1 %done, label %stop, label %go
+            stop:
+              ret i64 {last}
+            go:
+              %m = sub i64 %n, 1
+              %result = call i64 @{other}(i64 %m)
+              ret i64 %result
+            }}"
+        )
+    };
+    let (engine, token) = (Engine::new().unwrap(), Arc::new(0u8));
+    // Each body keeps the variable alive, and so the token.
+    let held = token.clone();
+    engine.define_thread_local("alive", move || Arc::as_ptr(&held).cast_mut()).unwrap();
+    let [even, odd] = [("even", "odd", 1), ("odd", "even", 0)].map(|(own, other, last)| {
+        engine.lazy::<fn(i64) -> i64>(own, move |engine| load(engine, &step(own, other, last))?.function(own)).unwrap()
+    });
+    // SAFETY: they only count down.
+    assert_eq!(unsafe { [even.call(10), even.call(7), odd.call(7)] }, [1, 0, 1]);
+    drop((even, odd, engine));
+    assert_eq!(Arc::strong_count(&token), 1);
+}

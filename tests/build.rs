@@ -1,0 +1,29 @@
+//! Makes a test of each `.ll` and `.c` file in each folder of `cases`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths
+}
+
+fn identifier(path: &Path) -> String {
+    format!("r#{}", path.file_stem().unwrap().to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=cases");
+    let mut code = String::new();
+    for folder in entries(Path::new("cases")).iter().filter(|path| path.is_dir()) {
+        writeln!(code, "mod {} {{", identifier(folder)).unwrap();
+        for case in entries(folder).iter().filter(|path| path.extension().is_some_and(|end| end == "ll" || end == "c"))
+        {
+            writeln!(code, "#[test] fn {}() {{ super::check({case:?}) }}", identifier(case)).unwrap();
+        }
+        code += "}\n";
+    }
+    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join("cases.rs"), code).unwrap();
+}
