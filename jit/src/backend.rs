@@ -12,12 +12,14 @@ use crate::lower::Lowering;
 use crate::machine::{Assembly, Routine};
 use crate::pipeline::{Pass, Timer};
 use crate::regalloc::{self, Allocation, Allocator, Liveness};
+use crate::schedule::Scheduler;
 use crate::select::Selection;
 
 #[derive(Default)]
 pub struct Backend {
     lowering: Lowering,
     selection: Selection,
+    scheduler: Scheduler,
     routine: Routine,
     liveness: Liveness,
     allocator: Allocator,
@@ -37,9 +39,10 @@ impl Backend {
         check: bool,
         timer: &mut Timer,
     ) -> Result<&mut Assembly> {
-        let Self { lowering, selection, routine, liveness, allocator, allocation, layout, assembly } = self;
+        let Self { lowering, selection, scheduler, routine, liveness, allocator, allocation, layout, assembly } = self;
         timer.time(Pass::Lower, || lowering.run(function, cfg));
         timer.time(Pass::Select, || selection.run(function, declarations, cfg, cpu, routine));
+        timer.time(Pass::Schedule, || scheduler.run(routine));
         timer.time(Pass::Liveness, || liveness.analyse(routine));
         timer.time(Pass::Allocate, || allocator.run(routine, liveness, allocation));
         if check {

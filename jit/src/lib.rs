@@ -26,6 +26,7 @@ pub mod opt;
 #[doc(hidden)]
 pub mod pipeline;
 mod regalloc;
+mod schedule;
 mod select;
 #[doc(hidden)]
 pub mod text;

@@ -38,6 +38,7 @@ passes! {
     Loops = "loops",
     Lower = "lower",
     Select = "select",
+    Schedule = "schedule",
     Liveness = "liveness",
     Allocate = "allocate",
     Check = "check",

@@ -25,7 +25,7 @@ use self::demand::Demand;
 use self::form::Form;
 use crate::cfg::{Cfg, Frequencies, Loop};
 use crate::index::Table;
-use crate::ir::{Block, Declarations, Function, Node, Op, Span, Value};
+use crate::ir::{Block, Declarations, Flags, Function, Node, Op, Span, Value};
 use crate::machine::{Inst, Label, Opcode, Operand, Routine, Section, Virtual};
 
 /// How long a chain of nodes may follow its one use into a later block.
@@ -205,6 +205,10 @@ impl<'a> Selector<'a> {
 
     /// `following` is the rest of the block, where the other results of a call are.
     fn select_effect(&mut self, value: Value, node: &Node, following: &[Value]) {
+        if node.flags.contains(Flags::VOLATILE) || node.op == Op::Opaque {
+            // Nothing is scheduled across a group of moves.
+            self.moves([]);
+        }
         match node.op {
             Op::Store => self.store(node),
             Op::Call => self.call(value, following),
