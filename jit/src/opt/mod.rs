@@ -19,7 +19,7 @@ mod thread;
 pub use callees::{Callees, Summary};
 
 use self::inline::Inliner;
-use self::loops::Loops;
+use self::loops::{Loops, Rotator, Unroller};
 use self::promote::Promoter;
 use self::rewrite::Rewriter;
 use self::simplify::{Change, Simplifier};
@@ -111,6 +111,8 @@ pub struct Optimiser {
     sweeper: Sweeper,
     simplifier: Simplifier,
     threader: Threader,
+    rotator: Rotator,
+    unroller: Unroller,
     loops: Loops,
     variables: Variables,
     copier: Copier,
@@ -131,18 +133,51 @@ impl Optimiser {
     ) -> Summary {
         let context = Context::new(function, declarations, callees);
         let job = &mut Job { function, context, cfg, dominators, timer };
+        let rotated = self.rotate(job);
         let inlined = self.inline(job);
-        let untidy = self.rewrite(job) | inlined;
+        let untidy = self.rewrite(job) | inlined | rotated;
         if untidy || Threader::has_work(job.function, job.cfg) {
             self.settle(job);
         }
         if self.loop_tail_calls(job) {
             self.rewrite(job);
         }
+        self.unroll(job);
         if job.timer.time(Pass::Loops, || self.loops.reduce(job.function, job.cfg, &mut self.sweeper)) {
             job.analyse_cfg();
         }
         job.timer.time(Pass::Inline, || inline::summarise(job.function, context, job.cfg, &mut self.sweeper, inlined))
+    }
+
+    fn rotate(&mut self, job: &mut Job) -> bool {
+        let rotated = !job.context.returns_twice
+            && job.timer.time(Pass::Loops, || self.rotator.run(job.function, job.cfg, &mut self.copier));
+        if rotated {
+            self.repair_copies(job);
+        }
+        rotated
+    }
+
+    /// Unrolls inner loops, and then those that this makes inner.
+    fn unroll(&mut self, job: &mut Job) {
+        for _ in 0..MAX_ROUNDS {
+            if job.context.returns_twice
+                || !job.timer.time(Pass::Loops, || self.unroller.run(job.function, job.cfg, &mut self.copier))
+            {
+                return;
+            }
+            self.repair_copies(job);
+            self.rewrite(job);
+            self.settle(job);
+        }
+    }
+
+    /// Makes the analyses and SSA form valid again, after blocks were copied.
+    fn repair_copies(&mut self, job: &mut Job) {
+        job.analyse_cfg();
+        job.analyse_dominators();
+        job.timer
+            .time(Pass::Simplify, || self.copier.repair(job.function, job.cfg, job.dominators, &mut self.variables));
     }
 
     fn inline(&mut self, job: &mut Job) -> bool {

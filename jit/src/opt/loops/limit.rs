@@ -64,20 +64,19 @@ impl Limit {
         let overshoots = order.is_some() && step.abs() > 1;
         let end = induction.expand(function, bound, extension)?;
         let bounded = ty < Type::WORD || end.is_small(function) && first.is_small(function);
+        let positive = || upwards && end.is_positive(function) && first.is_positive(function);
+        // Whether the order is that of the true difference between two small numbers.
+        let ordered = bounded && (ty < Type::WORD || condition.is_signed() || same_sign || positive());
         // Whether `moving` cannot wrap around on its way past the bound.
         let monotone = if ty < Type::WORD {
             extension != Extension::None
         } else {
-            let promised = |counter: &_| is_monotone(function, counter, moving, own);
-            bounded && (condition.is_signed() || same_sign) || induction.counters.iter().any(promised)
+            ordered || induction.counters.iter().any(|counter| is_monotone(function, counter, moving, own))
         };
-        if !monotone && (inclusive || overshoots || ty < Type::WORD && step.abs() > 1) {
+        if !monotone && (inclusive || overshoots) {
             return None;
         }
-        let is_plain = match order {
-            None => monotone || ty >= Type::WORD,
-            Some(_) => monotone && bounded && (ty < Type::WORD || condition.is_signed() || same_sign),
-        };
+        let is_plain = if order.is_some() { monotone && ordered } else { monotone || ty >= Type::WORD };
         let plain = end.plus(-1, &first).filter(|_| is_plain).map(|mut distance| {
             distance.constant = distance.constant.wrapping_add(if inclusive { step.signum() } else { 0 });
             distance
@@ -92,6 +91,17 @@ impl Limit {
     /// The distance of a relation, as a small sum whose sign differs from the step's if the first test fails.
     pub fn signed_distance(&self) -> Option<&Linear> {
         self.plain.as_ref().filter(|_| self.order.is_some())
+    }
+
+    /// How many times the branch stays in the loop, if that is a constant.
+    pub fn constant_stays(&self) -> Option<u64> {
+        let distance = self.plain.as_ref()?.as_constant()?.checked_mul(self.step.signum())?;
+        match (self.order, self.step.unsigned_abs()) {
+            (Some(_), step) => Some(distance.max(0).unsigned_abs().div_ceil(step)),
+            (None, step) => {
+                u64::try_from(distance).ok().filter(|distance| distance % step == 0).map(|distance| distance / step)
+            }
+        }
     }
 
     /// Writes what is needed to know the distance, which is zero if the first test fails. The loop stays for

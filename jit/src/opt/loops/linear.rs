@@ -101,6 +101,15 @@ impl Linear {
         self.terms.len() == other.terms.len() && self.terms.iter().all(|term| other.terms.contains(term))
     }
 
+    /// Whether a small sum is surely not negative.
+    pub fn is_positive(&self, function: &Function) -> bool {
+        let unsigned = |atom: Atom| {
+            let widened = matches!(atom.base, Base::Value(value) if function.nodes[value].op == Op::ZExt && function.ty(value) == Type::WORD);
+            widened || atom.extension == Extension::Zero
+        };
+        self.constant >= 0 && self.terms.iter().all(|term| term.factor > 0 && unsigned(term.atom))
+    }
+
     /// Whether its magnitude is surely below 2⁴⁰.
     pub fn is_small(&self, function: &Function) -> bool {
         let small = |term: &Term| term.times.is_none() && term.factor.unsigned_abs() <= 16;

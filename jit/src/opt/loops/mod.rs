@@ -8,8 +8,14 @@ mod increments;
 mod induction;
 mod limit;
 mod linear;
+mod promise;
 mod reduce;
+mod rotate;
+mod unroll;
 mod uses;
+
+pub use self::rotate::Rotator;
+pub use self::unroll::Unroller;
 
 use self::edges::Deferred;
 use self::increments::Increments;
@@ -44,6 +50,7 @@ impl Loops {
         self.count_uses(function, cfg, sweeper);
         let nodes = function.nodes.len();
         self.for_counted(function, cfg, |loops, function, induction| {
+            promise::add_flags(function, induction);
             loops.reducer.run(function, induction, &mut loops.uses);
         });
         if function.nodes.len() > nodes {
