@@ -27,6 +27,17 @@ pub enum Update {
     SubSaturating,
 }
 
+impl Ordering {
+    /// What is left of it for a comparison that fails, and so only loads.
+    pub fn on_failure(self) -> Self {
+        match self {
+            Self::Release => Self::Relaxed,
+            Self::AcquireRelease => Self::Acquire,
+            _ => self,
+        }
+    }
+}
+
 fn is_lock_free(ty: ScalarType, align: u32) -> bool {
     ty.bytes() <= WORD.min(align)
 }
@@ -82,12 +93,12 @@ impl Legaliser<'_> {
         let ty = expected.ty;
         let [expected, new] = [expected, new].map(|operand| self.to_bits(operand));
         let old = if !is_lock_free(ty, align) {
-            let on_failure = match ordering {
-                Ordering::Release => Ordering::Relaxed,
-                Ordering::AcquireRelease => Ordering::Acquire,
-                _ => ordering,
-            };
-            self.locked("__atomic_compare_exchange", address, &[expected.clone(), new], &[ordering, on_failure])
+            self.locked(
+                "__atomic_compare_exchange",
+                address,
+                &[expected.clone(), new],
+                &[ordering, ordering.on_failure()],
+            )
         } else if ty.bits() >= 32 {
             Scalar::new(expected.ty, self.exchange_word(address, expected.value(), new.value(), ordering))
         } else {

@@ -38,6 +38,13 @@ impl ScalarType {
     }
 }
 
+impl Rounding {
+    /// The libm function that rounds this way.
+    pub fn function(self) -> &'static str {
+        ["roundeven", "trunc", "floor", "ceil", "round"][self as usize]
+    }
+}
+
 /// The narrowest integer that holds `bits` and converts to and from floats.
 fn convertible(bits: u32) -> Result<ScalarType> {
     if bits > 2 * XLEN {
@@ -157,8 +164,7 @@ impl Legaliser<'_> {
     /// A float rounded to a whole number.
     pub fn round(&mut self, rounding: Rounding, x: &Scalar) -> Scalar {
         let Some(core) = x.ty.core() else {
-            let name = ["roundeven", "trunc", "floor", "ceil", "round"][rounding as usize];
-            return self.math(name, std::slice::from_ref(x));
+            return self.math(rounding.function(), std::slice::from_ref(x));
         };
         let whole = Node::new(Op::FloatToSigned, ScalarType::Integer(x.bits()).part(), [x.value()]);
         let whole = self.cursor.push(whole.with_detail(rounding.detail()));
@@ -169,6 +175,21 @@ impl Legaliser<'_> {
         let magnitude = self.float(Op::FAbs, std::slice::from_ref(x));
         let small = self.compare_floats(FloatCondition::Olt, &magnitude, &limit);
         Scalar::new(x.ty, self.cursor.select(small, rounded, x.value()))
+    }
+
+    /// The operand and the rounding of [`Self::round`], if that is what gave `value`.
+    fn before_rounding(&self, value: Value) -> Option<(Value, Rounding)> {
+        let nodes = &self.cursor.function.nodes;
+        let node = |value: Value, op| Some(&nodes[value]).filter(|node| node.op == op);
+        let [small, rounded, x] = node(value, Op::Select)?.args;
+        let (signed, test) = (node(rounded, Op::CopySign)?, node(small, Op::FCompare)?);
+        let whole = node(node(signed.args[0], Op::SignedToFloat)?.args[0], Op::FloatToSigned)?;
+        let ty = ScalarType::of(nodes[x].ty);
+        let limit = i64::from(ty.bias() + ty.fraction_bits()) << ty.fraction_bits();
+        let guarded =
+            test.float_condition() == FloatCondition::Olt && node(test.args[1], Op::Const)?.immediate() == limit;
+        let all_of_x = [whole.args[0], signed.args[1], node(test.args[0], Op::FAbs)?.args[0]] == [x; 3];
+        (guarded && all_of_x && whole.ty.bits() == ty.bits()).then(|| (x, whole.rounding()))
     }
 
     pub fn compare_floats(&mut self, condition: FloatCondition, x: &Scalar, y: &Scalar) -> Value {
@@ -248,8 +269,9 @@ impl Legaliser<'_> {
     pub fn float_to_integer(&mut self, signed: bool, bits: u32, x: &Scalar) -> Result<Scalar> {
         let (ty, x) = (convertible(bits)?, self.promote(x));
         let result = if let (Some(core), Some(_)) = (ty.core(), x.ty.core()) {
-            let node = Node::new(if signed { Op::FloatToSigned } else { Op::FloatToUnsigned }, core, [x.value()]);
-            Scalar::new(ty, self.cursor.push(node.with_detail(Rounding::TowardZero.detail())))
+            let (float, rounding) = self.before_rounding(x.value()).unwrap_or((x.value(), Rounding::TowardZero));
+            let node = Node::new(if signed { Op::FloatToSigned } else { Op::FloatToUnsigned }, core, [float]);
+            Scalar::new(ty, self.cursor.push(node.with_detail(rounding.detail())))
         } else {
             self.call(&format!("__fix{}{}{}", if signed { "" } else { "uns" }, x.ty.mode(), ty.mode()), ty, &[x])
         };

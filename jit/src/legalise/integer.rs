@@ -163,15 +163,21 @@ impl Legaliser<'_> {
         let function = &self.cursor.function;
         let &[low, high] = words else { return false };
         let node = function.nodes[high];
-        match function.constant(low) {
-            Some(low) => function.constant(high) == Some(low >> TOP_BIT),
+        match function.constant(high) {
+            Some(high) => function.constant(low).is_some_and(|low| high == low >> TOP_BIT),
             None => node.op == Op::AShr && node.args[0] == low && function.constant(node.args[1]) == Some(TOP_BIT),
         }
     }
 
     fn multiply(&mut self, x: &[Value], y: &[Value]) -> Parts {
-        if self.is_widened(x) && self.is_widened(y) {
-            return [Op::Mul, Op::SMulHigh].into_iter().map(|op| self.cursor.binary(op, x[0], y[0])).collect();
+        let is_one_word =
+            |words: &[Value]| matches!(*words, [_, high] if self.cursor.function.constant(high) == Some(0));
+        let unsigned = is_one_word(x) && is_one_word(y);
+        if unsigned || self.is_widened(x) && self.is_widened(y) {
+            return [Op::Mul, if unsigned { Op::UMulHigh } else { Op::SMulHigh }]
+                .into_iter()
+                .map(|op| self.cursor.binary(op, x[0], y[0]))
+                .collect();
         }
         let mut product: Parts = y.iter().map(|&word| self.cursor.binary(Op::Mul, x[0], word)).collect();
         let rows = (0..x.len()).flat_map(|index| [(Op::Mul, index, index), (Op::UMulHigh, index, index + 1)]);

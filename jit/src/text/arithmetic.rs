@@ -26,7 +26,7 @@ pub fn meaningful_flags(op: Op) -> Flags {
     match op {
         Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Trunc => Flags::NSW | Flags::NUW,
         Op::Or | Op::SDiv | Op::UDiv | Op::LShr | Op::AShr | Op::ZExt | Op::Compare | Op::Offset => Flags::EXACT,
-        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv => FLOAT_FLAGS,
+        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Fma => FLOAT_FLAGS,
         _ => Flags::empty(),
     }
 }
@@ -254,6 +254,12 @@ impl Reader<'_> {
                 if from.max(to) <= Type::I64 && if op == Op::Trunc { to < from } else { to > from } =>
             {
                 self.emit(ty, Node::new(op, to, [x.value]), flags)
+            }
+            (Cast::ToPointer, Some(Type::I64), Some(Type::Ptr))
+                if self.nesting > 0
+                    && let Some(address) = self.function.constant(x.value) =>
+            {
+                Ok(Operand { ty, value: self.floating(Node::constant(Type::Ptr, address)) })
             }
             (Cast::FromPointer, Some(Type::Ptr), Some(to @ Type::I64))
             | (Cast::ToPointer, Some(Type::I64), Some(to @ Type::Ptr)) => {

@@ -20,8 +20,9 @@ enum Callee<'s> {
 impl<'s> Reader<'s> {
     /// Reads what follows `call`.
     pub(super) fn call(&mut self, flags: Flags, at: u32) -> Result<Operand> {
+        let mut promises = Flags::empty();
         if !self.lexer.keyword("fastcc") && !matches!(self.lexer.peek(), b'v' | b's' | b'z') {
-            self.flags();
+            promises = self.flags();
             self.convention()?;
         }
         let mut result = Parameter { passing: self.passing()?, ty: self.ty()? };
@@ -39,6 +40,7 @@ impl<'s> Reader<'s> {
         let mut arguments = std::mem::take(&mut self.arguments);
         self.read_arguments(&mut arguments, flags)?;
         let attributes = self.call_attributes()?;
+        self.function.blocks[self.block].cold |= attributes.contains(Attributes::COLD);
         let mut fixed = None;
         if let Some((params, variadic)) = prototype {
             let given = arguments.iter().map(|argument| argument.operand.ty);
@@ -53,7 +55,7 @@ impl<'s> Reader<'s> {
                 self.describe(result, arguments.iter().map(|argument| argument.parameter()), fixed, at)?;
                 self.call_address(address, result.ty, &arguments, flags, at)
             }
-            Callee::Intrinsic(name) => self.intrinsic(name, result.ty, &arguments, at),
+            Callee::Intrinsic(name) => self.intrinsic(name, result.ty, &arguments, promises, at),
             Callee::Assembly(constraints) => self.assembly(&constraints, result.ty, &arguments, at),
         };
         self.arguments = arguments;
@@ -115,9 +117,8 @@ impl<'s> Reader<'s> {
         Ok(attributes)
     }
 
-    /// The core keeps attributes on symbols, so those of a call go to its block or, where that is safe, its callee.
+    /// The core keeps attributes on symbols, so those of a call go to its callee where that is safe.
     fn heed_attributes(&mut self, callee: Value, attributes: Attributes) {
-        self.function.blocks[self.block].cold |= attributes.contains(Attributes::COLD);
         let (node, inherited) =
             (self.function.nodes[callee], attributes & (Attributes::RETURNS_TWICE | Attributes::NO_INLINE));
         if node.op == Op::Symbol && !inherited.is_empty() {

@@ -1,12 +1,13 @@
 //! LLVM's intrinsics, known by their names without the suffixes that spell their types.
 
 use super::Reader;
+use super::arithmetic::meaningful_flags;
 use super::convention::Argument;
 use super::lexer::{invalid, shown, unsupported};
 use super::operand::Operand;
 use super::types::{Kind, Ty};
 use crate::ir::{Access, Condition, ExitKind, Flags, Node, Op, Rounding, Type, Value};
-use crate::legalise::{Legaliser, Parts, Scalar, ScalarType};
+use crate::legalise::{Legaliser, Parts, Scalar, ScalarType, absorb_offset};
 use crate::{Error, Result};
 
 const POINTER: Access = Access::aligned(Type::Ptr, 0);
@@ -16,6 +17,7 @@ struct Call<'a> {
     name: &'a str,
     result: Ty,
     operands: &'a [Operand],
+    flags: Flags,
     at: u32,
 }
 
@@ -56,12 +58,19 @@ fn checked_operation(name: &str) -> (Op, bool) {
 }
 
 impl Reader<'_> {
-    pub(super) fn intrinsic(&mut self, name: &str, result: Ty, arguments: &[Argument], at: u32) -> Result<Operand> {
+    pub(super) fn intrinsic(
+        &mut self,
+        name: &str,
+        result: Ty,
+        arguments: &[Argument],
+        flags: Flags,
+        at: u32,
+    ) -> Result<Operand> {
         if name.starts_with("lifetime.") && result == Ty::VOID {
             return Ok(Operand::VOID);
         }
         let operands: smallvec::SmallVec<[Operand; 4]> = arguments.iter().map(|argument| argument.operand).collect();
-        let call = Call { name: stem(name), result, operands: &operands, at };
+        let call = Call { name: stem(name), result, operands: &operands, flags, at };
         let bulk = match call.name {
             "memcpy" | "memcpy.inline" => Op::MemCopy,
             "memmove" => Op::MemMove,
@@ -226,8 +235,13 @@ impl Reader<'_> {
             "minimum" => floats(2, &|l, x| l.extreme(Op::FMin, &x[0], &x[1])),
             "maximum" => floats(2, &|l, x| l.extreme(Op::FMax, &x[0], &x[1])),
             "canonicalize" => floats(1, &|l, x| l.float(Op::FMin, &[x[0].clone(), x[0].clone()])),
-            "fma" => floats(3, &|l, x| l.float(Op::Fma, x)),
-            "fmuladd" => floats(3, &|l, x| l.multiply_add(x)),
+            "fma" | "fmuladd" => floats(3, &|l, x| {
+                let result = if call.name == "fma" { l.float(Op::Fma, x) } else { l.multiply_add(x) };
+                if result.ty.core().is_some() {
+                    l.cursor.function.nodes[result.value()].flags = call.flags & meaningful_flags(Op::Fma);
+                }
+                result
+            }),
             "floor" => floats(1, &|l, x| l.round(Rounding::Down, &x[0])),
             "ceil" => floats(1, &|l, x| l.round(Rounding::Up, &x[0])),
             "trunc" => floats(1, &|l, x| l.round(Rounding::TowardZero, &x[0])),
@@ -313,7 +327,8 @@ impl Reader<'_> {
                     return Err(invalid(call.at, "`llvm.va_start` needs a variadic function around it"));
                 }
                 let first = self.cursor().push(Node::new(Op::VarArgs, Type::Ptr, []));
-                self.cursor().push(Node::store(list, first, POINTER))
+                let (base, offset) = absorb_offset(&self.function, list);
+                self.cursor().push(Node::store(base, first, Access { offset, ..POINTER }))
             }
             "va_copy" => {
                 let [target, source] = call.values(Ty::VOID, [Ty::PTR; 2])?;

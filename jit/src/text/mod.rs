@@ -21,6 +21,7 @@ mod memory;
 mod metadata;
 mod module;
 mod operand;
+mod print;
 mod types;
 mod vector;
 
@@ -28,6 +29,7 @@ use foldhash::HashMap;
 use index_vec::IndexVec;
 
 use self::lexer::{Lexer, Name};
+pub use self::print::print;
 use self::types::{Ty, Types};
 use crate::ir::{Block, Cursor, Function, FunctionId, Module, Signature, Symbol, Value};
 use crate::legalise::Legaliser;
