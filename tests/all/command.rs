@@ -111,7 +111,7 @@ fn threads_do_not_change_the_output() {
         writeln!(text, "define {linkage} i64 @f{function}(i64 %v0) {{").unwrap();
         let steps = function * 37 % 300;
         for step in 0..steps {
-            writeln!(text, "%v{} = {} i64 %v{step}, %v{}", step + 1, ["add", "mul", "xor"][step % 3], step / 2)
+            writeln!(text, "%v{} = {} i64 %v{step}, %v{}", step + 1, ["add", "mul", "udiv"][step % 3], step / 2)
                 .unwrap();
         }
         writeln!(text, "%r = call i64 @f{}(i64 %v{steps})\nret i64 %r\n}}", function / 4).unwrap();
@@ -120,7 +120,8 @@ fn threads_do_not_change_the_output() {
     let input = folder.write("large.ll", text);
     let object = |jobs| compile(&input, "obj").args(["--jobs", jobs]).output().unwrap().stdout;
     let alone = object("1");
-    assert!(alone.len() > 50_000 && alone == object("2") && alone == object("5"));
+    assert!(alone.len() > 50_000, "{}", alone.len());
+    assert!(alone == object("2") && alone == object("5"));
 }
 
 #[test]

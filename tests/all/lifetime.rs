@@ -1,11 +1,13 @@
 //! Code that comes and goes: freeing, limits, fork, and the memory that holds it.
 
+use std::arch::asm;
+use std::cell::RefCell;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::{fs, thread};
 
 use rvjit::{Compiled, Engine, ErrorKind, Module, Options};
 
-use crate::harness::{alone, emulated, in_own_process};
+use crate::harness::{alone, in_own_process};
 use crate::linking::{constant, load, successor, value};
 
 /// A function that takes about 8 KB, so that a few hundred fill a chunk of the heap.
@@ -116,24 +118,39 @@ fn no_address_is_writable_and_executable() {
     }
 }
 
+thread_local! {
+    /// The start, end and flags of each flush of the instruction caches.
+    static FLUSHES: RefCell<Vec<[usize; 3]>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Stands in for the C library's, since QEMU runs code that was never flushed and keeps no record of a flush.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn syscall(number: usize, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
+    if number == 259 {
+        FLUSHES.with_borrow_mut(|flushes| flushes.push([a, b, c]));
+    }
+    let result: isize;
+    // SAFETY: it is the call that the caller asked for, and `errno` is this thread's.
+    unsafe {
+        asm!("ecall", in("a7") number, inlateout("a0") a => result, in("a1") b, in("a2") c, in("a3") d, in("a4") e, in("a5") f);
+        if (-4095..0).contains(&result) {
+            *libc::__errno_location() = -result as i32;
+            return -1;
+        }
+    }
+    result
+}
+
 #[test]
 fn each_batch_flushes_the_caches_of_all_harts_once() {
-    let Some(outcome) = in_own_process(&[("QEMU_STRACE", "1")]) else {
-        for share_pages in [true, false] {
-            let engine = Engine::with_options(Options { share_pages, ..Options::default() }).unwrap();
-            let batch = [constant("f", 1) + &constant("g", 2), successor("h", "f")];
-            // SAFETY: they have no constructors.
-            let module = unsafe { engine.link(batch.map(|text| engine.compile(text).unwrap())) }.unwrap();
-            assert_eq!(value(&module, "h"), 2);
-        }
-        return;
-    };
-    assert_eq!(outcome.status, Some(0));
-    // A board shows a missing flush by itself, and QEMU only in its trace.
-    if emulated() {
-        let flushes: Vec<_> = outcome.stderr.lines().filter(|line| line.contains("flush_icache")).collect();
-        let flags: Vec<_> = flushes.iter().map(|call| call.split([',', ')']).nth(2).unwrap()).collect();
-        assert_eq!(flags, ["0", "0"], "{flushes:?}");
+    for share_pages in [true, false] {
+        let engine = Engine::with_options(Options { share_pages, ..Options::default() }).unwrap();
+        let batch = [constant("f", 1) + &constant("g", 2), successor("h", "f")];
+        // SAFETY: they have no constructors.
+        let module = unsafe { engine.link(batch.map(|text| engine.compile(text).unwrap())) }.unwrap();
+        let [[start, end, flags]] = FLUSHES.take()[..] else { panic!("not exactly one flush") };
+        assert_eq!(flags, 0);
+        assert!(["f", "g", "h"].iter().all(|name| (start..end).contains(&module.address(name).unwrap().addr())));
     }
 }
 
@@ -162,8 +179,8 @@ fn a_failed_mapping_is_an_error_that_passes() {
     assert_eq!(value(&load(&engine, &constant("f", 6)).unwrap(), "f"), 6);
 }
 
-/// Does `child` in a forked process, and gives what waits for it to succeed.
-fn fork(child: impl FnOnce()) -> impl FnOnce() {
+/// Does `child` in a forked process, and gives its number.
+fn fork(child: impl FnOnce()) -> libc::pid_t {
     // SAFETY: the child only compiles and calls, and then leaves without running anything of the parent's.
     let process = unsafe { libc::fork() };
     if process == 0 {
@@ -171,12 +188,14 @@ fn fork(child: impl FnOnce()) -> impl FnOnce() {
         // SAFETY: see above.
         unsafe { libc::_exit(failed.into()) };
     }
-    move || {
-        let mut status = -1;
-        // SAFETY: `status` is there to be written.
-        unsafe { libc::waitpid(process, &mut status, 0) };
-        assert_eq!(status, 0);
-    }
+    process
+}
+
+fn await_success(process: libc::pid_t) {
+    let mut status = -1;
+    // SAFETY: `status` is there to be written.
+    unsafe { libc::waitpid(process, &mut status, 0) };
+    assert_eq!(status, 0);
 }
 
 #[test]
@@ -190,7 +209,7 @@ fn parent_and_child_keep_their_own_code() {
         let (mut reader, mut writer) = std::io::pipe().unwrap();
         let mut freed_by_child = Some(freed_by_child);
 
-        let wait = fork(|| {
+        let child = fork(|| {
             let new = link(&engine, &theirs);
             freed_by_child = None;
             churn(&theirs, 3);
@@ -201,7 +220,7 @@ fn parent_and_child_keep_their_own_code() {
         drop(freed_by_parent);
         churn(&ours, 2);
         writer.write_all(&[0]).unwrap();
-        wait();
+        await_success(child);
         assert_eq!((value(&freed_by_child.unwrap(), "f"), value(&new, "f")), (1, 2));
     });
 }
@@ -215,7 +234,7 @@ fn a_fork_finds_no_lock_held() {
         work();
         thread::scope(|scope| {
             scope.spawn(|| std::iter::from_fn(|| (!stop.load(Relaxed)).then(work)).count());
-            (0..20).for_each(|_| fork(work)());
+            (0..20).for_each(|_| await_success(fork(work)));
             stop.store(true, Relaxed);
         });
     });
