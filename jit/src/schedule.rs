@@ -55,7 +55,9 @@ fn timing(inst: &Inst) -> Option<(u8, Port)> {
         (Format::Load, _) => (3, Port::Memory),
         (Format::Store, _) => (1, Port::Memory),
         (_, Mul | Mulw | Mulh | Mulhu) => (3, Port::Complex),
-        (_, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw | FdivS | FdivD | FsqrtS | FsqrtD) => (20, Port::Complex),
+        (_, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw | FdivS | FdivD | FsqrtS | FsqrtD) => {
+            (20, Port::Complex)
+        }
         (Format::Fused, _) => (5, Port::Complex),
         (Format::Binary | Format::Unary | Format::Rounded, op) if op.mnemonic().starts_with('f') => (4, Port::Complex),
         (Format::Binary | Format::Unary | Format::Immediate, _) => (1, Port::Any),
@@ -70,7 +72,10 @@ fn are_apart(one: &Inst, other: &Inst) -> bool {
     if one.rs1 == other.rs1 {
         return end(one) <= other.imm.into() || end(other) <= one.imm.into();
     }
-    matches!((one.rs1.as_place(), other.rs1.as_place()), (Some(Place::Slot(_)), Some(Place::Slot(_) | Place::Symbol(_))))
+    matches!(
+        (one.rs1.as_place(), other.rs1.as_place()),
+        (Some(Place::Slot(_)), Some(Place::Slot(_) | Place::Symbol(_)))
+    )
 }
 
 fn members(mut mask: u64) -> impl Iterator<Item = usize> {
@@ -128,7 +133,9 @@ impl Scheduler {
             }
             if matches!(format, Format::Load | Format::Store) {
                 let earlier = if format == Format::Load { stores } else { loads | stores };
-                after |= members(earlier).filter(|&other| !are_apart(inst, &insts[other])).fold(0, |mask, other| mask | 1 << other);
+                after |= members(earlier)
+                    .filter(|&other| !are_apart(inst, &insts[other]))
+                    .fold(0, |mask, other| mask | 1 << other);
                 *(if format == Format::Load { &mut loads } else { &mut stores }) |= 1 << index;
             }
             if let Some(result) = inst.rd.as_virtual() {
@@ -136,7 +143,9 @@ impl Scheduler {
                 // If it overtook a use of the value that it replaces, the two could not share a register.
                 let old = self.replaces[result];
                 if old != Operand::ZERO {
-                    after |= (0..index).filter(|&other| [insts[other].rs1, insts[other].rs2].contains(&old)).fold(0, |mask, other| mask | 1 << other);
+                    after |= (0..index)
+                        .filter(|&other| [insts[other].rs1, insts[other].rs2].contains(&old))
+                        .fold(0, |mask, other| mask | 1 << other);
                 }
             }
             self.entries.push(Entry { after, users: 0, latency, port, height: 0, earliest: 0 });
@@ -165,16 +174,20 @@ impl Scheduler {
             let rank = |index: usize| {
                 let entry = &entries[index];
                 let blocked = issued == ISSUE_WIDTH || ports & entry.port as u8 != 0;
-                u64::from(entry.earliest.max(cycle + u16::from(blocked))) << 32 | u64::from(!entry.height) << 16 | index as u64
+                u64::from(entry.earliest.max(cycle + u16::from(blocked))) << 32
+                    | u64::from(!entry.height) << 16
+                    | index as u64
             };
-            let best = members(window).filter(|&index| entries[index].after & waiting == 0).map(rank).min().unwrap_or(0);
+            let best =
+                members(window).filter(|&index| entries[index].after & waiting == 0).map(rank).min().unwrap_or(0);
             let (at, index) = ((best >> 32) as u16, best as u16 as usize);
             if at > cycle {
                 (cycle, issued, ports) = (at, 0, 0);
             }
             let entry = entries[index];
             (issued, ports) = (issued + 1, ports | entry.port as u8);
-            members(entry.users).for_each(|user| entries[user].earliest = entries[user].earliest.max(at + u16::from(entry.latency)));
+            members(entry.users)
+                .for_each(|user| entries[user].earliest = entries[user].earliest.max(at + u16::from(entry.latency)));
             waiting &= !(1 << index);
             *slot = self.original[index];
         }

@@ -103,7 +103,8 @@ impl Rewriter<'_> {
                 self.refresh(register);
             }
         }
-        self.terminator(section.ending, last); self.stale = RegisterSet::EMPTY;
+        self.terminator(section.ending, last);
+        self.stale = RegisterSet::EMPTY;
         self.out.ends.push(self.out.code.len() as u32);
         self.out.sections.push(Span::new(start..self.out.code.len()));
         self.links(label);

@@ -98,7 +98,8 @@ impl<'a> Selector<'a> {
         if !node.flags.contains(Flags::MUST_TAIL) {
             let mut assigner = Assigner::default();
             self.declarations.signatures[node.signature()].param_locations(&mut assigner).for_each(drop);
-            if assigner.stack_size() > 0 || self.routine.resumes {
+            // A `va_list` on the heap can point into the frame, whatever the flag says.
+ if assigner.stack_size() > 0 || self.routine.resumes || self.own_signature().fixed.is_some() {
                 return false;
             }
         }
