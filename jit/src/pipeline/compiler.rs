@@ -44,8 +44,15 @@ impl Compiler {
     pub fn optimise(&mut self, function: &mut Function, context: Context) -> Result<Summary> {
         let _span = debug_span!("optimise", function = context.name(function)).entered();
         self.verify(function, context)?;
-        let Self { optimiser, cfg, dominators, timer, .. } = self;
-        Ok(optimiser.run(function, context.declarations, context.callees, cfg, dominators, timer))
+        let Self { verifier, optimiser, cfg, dominators, timer, .. } = self;
+        let summary = optimiser.run(function, context.declarations, context.callees, cfg, dominators, timer);
+        if context.options.check {
+            let verdict = timer.time(Pass::Check, || verifier.check(function, context.declarations, cfg, dominators));
+            verdict.map_err(|fault| {
+                Error::new(ErrorKind::System, format_args!("wrong optimisation: {}", fault.message))
+            })?;
+        }
+        Ok(summary)
     }
 
     /// The second half, for the function that was optimised or resumed last.

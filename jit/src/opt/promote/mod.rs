@@ -139,11 +139,12 @@ impl Promoter {
             } else {
                 let part = node.args[1];
                 let whole = if cursor.ty(part).bytes() == piece.ty.bytes() {
-                    reinterpret(&mut cursor, part, piece.ty)
+                    part
                 } else {
                     let whole = variables.read(cursor.function, variable, block);
                     insert(&mut cursor, whole, part, offset)
                 };
+                let whole = reinterpret(&mut cursor, whole, piece.ty);
                 variables.write(variable, block, whole);
             }
             if !function.blocks[block].body.is_empty() {
@@ -186,12 +187,14 @@ fn extract(cursor: &mut Cursor, whole: Value, ty: Type, offset: u32) -> Value {
     if cursor.ty(whole).bytes() == ty.bytes() {
         return reinterpret(cursor, whole, ty);
     }
+    let whole = reinterpret(cursor, whole, bits_of(cursor.ty(whole)));
     let shifted = cursor.binary_with(Op::LShr, whole, i64::from(8 * offset));
     let bits = cursor.convert(Op::Trunc, bits_of(ty), shifted);
     reinterpret(cursor, bits, ty)
 }
 
 fn insert(cursor: &mut Cursor, whole: Value, part: Value, offset: u32) -> Value {
+    let whole = reinterpret(cursor, whole, bits_of(cursor.ty(whole)));
     let (ty, shift) = (bits_of(cursor.ty(part)), 8 * offset);
     let bits = reinterpret(cursor, part, ty);
     let wide = cursor.convert(Op::ZExt, cursor.ty(whole), bits);
