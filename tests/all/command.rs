@@ -20,7 +20,7 @@ fn compile(input: impl AsRef<Path>, form: &str) -> Command {
 fn each_form_is_written() {
     let input = Folder::new();
     let input = input.write("answer.ll", ANSWER);
-    for (form, mark) in [("dag", "digraph"), ("asm", "main:"), ("obj", "\x7fELF")] {
+    for (form, mark) in [("ir", "ret i32 42"), ("dag", "digraph"), ("asm", "main:"), ("obj", "\x7fELF")] {
         assert!(compile(&input, form).stdout_text().contains(mark), "{form}");
     }
     let piped = compile("-", "asm").stdin(File::open(&input).unwrap()).stdout_text();

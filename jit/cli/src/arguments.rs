@@ -82,6 +82,8 @@ enum Canary {
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Form {
+    /// LLVM IR, after optimisation
+    Ir,
     /// Graphviz, showing the nodes that each instruction covers
     Dag,
     /// Assembly
@@ -105,6 +107,7 @@ impl Code {
 impl From<Form> for Emit {
     fn from(form: Form) -> Self {
         match form {
+            Form::Ir => Self::Ir,
             Form::Dag => Self::Dag,
             Form::Asm => Self::Asm,
             Form::Obj => Self::Obj,

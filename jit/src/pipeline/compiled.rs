@@ -38,6 +38,8 @@ impl fmt::Debug for Compiled {
 /// The forms in which a module can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Emit {
+    /// LLVM IR, as it enters the back end.
+    Ir,
     /// Graphviz, showing the nodes that each instruction covers.
     Dag,
     /// Assembly.
@@ -100,6 +102,10 @@ impl Driver {
         out: &mut dyn io::Write,
     ) -> Result<io::Result<()>> {
         match form {
+            Emit::Ir => {
+                self.run(module, options, Product::Ir)?;
+                Ok(self.timer().time(Pass::Write, || write!(out, "{}", fmt::from_fn(|f| text::print(module, f)))))
+            }
             Emit::Dag => {
                 let mut graphs = String::new();
                 self.run(module, options, Product::Graphs(&mut graphs))?;
