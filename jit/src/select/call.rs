@@ -99,7 +99,7 @@ impl<'a> Selector<'a> {
             let mut assigner = Assigner::default();
             self.declarations.signatures[node.signature()].param_locations(&mut assigner).for_each(drop);
             // A `va_list` on the heap can point into the frame, whatever the flag says.
- if assigner.stack_size() > 0 || self.routine.resumes || self.own_signature().fixed.is_some() {
+            if assigner.stack_size() > 0 || self.routine.resumes || self.own_signature().fixed.is_some() {
                 return false;
             }
         }
@@ -137,6 +137,8 @@ impl<'a> Selector<'a> {
     }
 
     pub(super) fn receive_params(&mut self) {
+// The prologue stores the variadic registers, so it must come before anything overwrites them.
+self.needs_frame |= self.routine.needs.variadic_registers > 0;
         let (params, mut assigner) = (self.function.params(Block::ENTRY), Assigner::default());
         let located = params.iter().copied().zip(self.own_signature().param_locations(&mut assigner));
         self.receive(located, self.return_address);
