@@ -68,6 +68,17 @@ need_llvm() {
     need clang-22 llc-22=llvm-22 ld.lld-22=lld-22
 }
 
+need_openmp() {
+    need gcc clang-22 /usr/lib/llvm-22/lib/clang/22/include/omp.h=libomp-22-dev
+}
+
+# link_openmp SOURCE FOLDER PROGRAM [FLAG...]: builds a C program for this machine,
+# on the librvjit_rt.so in FOLDER.
+link_openmp() {
+    clang-22 -O2 -fopenmp "${@:4}" -c "$1" -o "$3.o" &&
+        gcc "$3.o" -o "$3" -L "$2" -Wl,-rpath,"$2" -lrvjit_rt -lm -latomic -pthread
+}
+
 # Leaves $cache/qemu-riscv64. Debian 12's own QEMU lacks hwprobe and Zicond, so
 # there the static one from backports is unpacked instead.
 need_qemu() {

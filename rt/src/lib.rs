@@ -8,11 +8,13 @@
 //! `team` forks, joins and synchronises; `schedule` shares out loops and `task` runs tasks; all wait
 //! through `sync`.
 
-#![cfg_attr(loom, allow(dead_code, unused_imports, reason = "the models leave out the pool and the C interface"))]
+#![cfg_attr(loom, allow(unused, reason = "the models leave out the pool and the C interface"))]
 
 pub mod canary;
 #[cfg(not(loom))]
 mod entry;
+#[cfg(all(loom, test))]
+mod models;
 #[cfg(not(loom))]
 mod parallel_for;
 #[cfg(not(loom))]

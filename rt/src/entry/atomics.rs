@@ -124,6 +124,44 @@ macro_rules! float {
     };
 }
 
+/// The forms of `atomic compare`. Those with a `capture` store what they found if it was not
+/// `expected`, except that `val` stores the variable's new value either way.
+macro_rules! comparisons {
+    ($size:literal, $type:ty) => {{
+        unsafe fn swap_if(place: *mut $type, expected: $type, new: $type) -> $type {
+            unsafe { Scalar::update(place, |old| if old == expected { new } else { old }) }
+        }
+        &[
+            entry!(["__kmpc_atomic_val_", $size, "_cas"]
+                fn(_: Location, _: i32, place: *mut $type, expected: $type, new: $type) -> $type {
+                    unsafe { swap_if(place, expected, new) }
+                }
+            ),
+            entry!(["__kmpc_atomic_bool_", $size, "_cas"]
+                fn(_: Location, _: i32, place: *mut $type, expected: $type, new: $type) -> bool {
+                    unsafe { swap_if(place, expected, new) == expected }
+                }
+            ),
+            entry!(["__kmpc_atomic_val_", $size, "_cas_cpt"]
+                fn(_: Location, _: i32, place: *mut $type, expected: $type, new: $type, capture: *mut $type) -> $type {
+                    let old = unsafe { swap_if(place, expected, new) };
+                    unsafe { *capture = if old == expected { new } else { old } };
+                    old
+                }
+            ),
+            entry!(["__kmpc_atomic_bool_", $size, "_cas_cpt"]
+                fn(_: Location, _: i32, place: *mut $type, expected: $type, new: $type, capture: *mut $type) -> bool {
+                    let old = unsafe { swap_if(place, expected, new) };
+                    if old != expected {
+                        unsafe { *capture = old };
+                    }
+                    old == expected
+                }
+            ),
+        ]
+    }};
+}
+
 macro_rules! tables {
     ($($name:literal $type:ty: $($kind:ident)*;)*) => { &[$($($kind!($name, $type),)*)*] };
 }
@@ -139,4 +177,8 @@ pub const TABLES: &[Table] = tables! {
     "fixed8u" u64: sign_dependent;
     "float4" f32: accesses float;
     "float8" f64: accesses float;
+    "1" i8: comparisons;
+    "2" i16: comparisons;
+    "4" i32: comparisons;
+    "8" i64: comparisons;
 };

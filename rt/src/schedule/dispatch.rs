@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::tickets::{Walk, Window};
-use super::{Iterations, Schedule, part};
+use super::{Iterations, Loops, Schedule, part};
 use crate::team::Member;
 
 /// Up to this many chunks, one common counter moves fewer cache lines than a share per member.
@@ -35,7 +35,7 @@ impl Plan {
             Schedule::Auto => count / (members * AUTO_CHUNKS) / self.vector_length,
             Schedule::Chunked(chunk) | Schedule::Dynamic(chunk) | Schedule::Guided(chunk) => chunk,
         };
-        Some(vectors.saturating_mul(self.vector_length).min(count).max(1))
+        Some(vectors.max(1).saturating_mul(self.vector_length).min(count).max(1))
     }
 }
 
@@ -44,6 +44,8 @@ impl Plan {
 pub struct Dispatch {
     iterations: Iterations,
     chunk: u64,
+    /// Iterations that this member has taken from the source, to be handed out chunk by chunk.
+    held: Range<u64>,
     source: Source,
     ordered: bool,
 }
@@ -77,7 +79,7 @@ impl Member {
             },
         };
         let mut loops = self.loops.borrow_mut();
-        loops.dispatch = Dispatch { iterations, chunk, source, ordered: plan.ordered };
+        loops.dispatch = Dispatch { iterations, chunk, held: 0..0, source, ordered: plan.ordered };
         if plan.ordered {
             loops.ordered.begin_loop(count);
         }
@@ -100,21 +102,42 @@ impl Member {
     #[inline]
     pub fn next_chunk(&self) -> Option<(Range<u64>, Iterations)> {
         let loops = &mut *self.loops.borrow_mut();
-        let Dispatch { iterations, chunk, ref mut source, ordered } = loops.dispatch;
-        let chunk_at = |start: u64| start..start + chunk.min(iterations.count - start);
-        let common = || &self.team().progress.tickets;
-        let range = match source {
-            Source::Shares(walk) => chunk_at(walk.next(self)? * chunk),
-            Source::Common(window) => chunk_at(common().take(*window, |_| 1)?.start * chunk),
-            Source::Guided(window) => {
-                common().take(*window, |left| (left / (2 * u64::from(self.size))).div_ceil(chunk).max(1) * chunk)?
+        let range = if loops.dispatch.held.is_empty() { self.fetch(loops)? } else { loops.dispatch.cut() };
+        Some((range, loops.dispatch.iterations))
+    }
+
+    #[inline(never)]
+    fn fetch(&self, Loops { dispatch, ordered, .. }: &mut Loops) -> Option<Range<u64>> {
+        let (count, chunk) = (dispatch.iterations.count, dispatch.chunk);
+        let chunks = |tickets: Range<u64>| tickets.start * chunk..count.min(tickets.end.saturating_mul(chunk));
+        let common = &self.team().progress.tickets;
+        let range = match &mut dispatch.source {
+            Source::Shares(walk) => {
+                dispatch.held = chunks(walk.next(self)?);
+                dispatch.cut()
             }
-            Source::Fixed { next, .. } if *next >= iterations.count => return None,
-            Source::Fixed { next, stride } => chunk_at(std::mem::replace(next, next.saturating_add(*stride))),
+            Source::Common(window) => chunks(common.take(*window, |_, _| 1)?),
+            Source::Guided(window) => {
+                common.take(*window, |_, left| (left / (2 * u64::from(self.size))).div_ceil(chunk).max(1) * chunk)?
+            }
+            Source::Fixed { next, .. } if *next >= count => return None,
+            Source::Fixed { next, stride } => {
+                let start = std::mem::replace(next, next.saturating_add(*stride));
+                start..start + chunk.min(count - start)
+            }
         };
-        if ordered {
-            loops.ordered.begin_chunk(range.start);
+        if dispatch.ordered {
+            ordered.begin_chunk(range.start);
         }
-        Some((range, iterations))
+        Some(range)
+    }
+}
+
+impl Dispatch {
+    #[inline]
+    fn cut(&mut self) -> Range<u64> {
+        let start = self.held.start;
+        self.held.start += self.chunk.min(self.held.end - start);
+        start..self.held.start
     }
 }

@@ -17,6 +17,12 @@ use super::part;
 use crate::sync::AtomicU64;
 use crate::team::Member;
 
+/// In the middle of a long share, tickets are drawn this many at a time, since the atomic operation
+/// costs more than all else that a chunk needs.
+const BATCH: u64 = 4;
+/// This near either end of a share, where balance is decided, they are drawn singly.
+const MARGIN: u64 = 256;
+
 #[derive(Default)]
 pub struct Counter(AtomicU64);
 
@@ -49,9 +55,9 @@ impl Counter {
         self.0.store(0, Relaxed);
     }
 
-    /// Takes as many tickets as `wanted` makes of the number left, which is at least one.
+    /// Takes as many tickets as `wanted` makes of the numbers taken and left. It asks for at least one.
     #[inline]
-    pub fn take(&self, window: Window, wanted: impl Fn(u64) -> u64) -> Option<Range<u64>> {
+    pub fn take(&self, window: Window, wanted: impl Fn(u64, u64) -> u64) -> Option<Range<u64>> {
         let mut seen = self.0.load(Relaxed);
         loop {
             let start = seen.saturating_sub(window.base);
@@ -59,7 +65,7 @@ impl Counter {
                 return None;
             }
             let left = window.length - start;
-            let end = start + wanted(left).min(left);
+            let end = start + wanted(start, left).min(left);
             match self.0.compare_exchange(seen, window.base + end, Relaxed, Relaxed) {
                 Ok(_) => return Some(start..end),
                 Err(now) => seen = now,
@@ -99,24 +105,25 @@ impl Walk {
     }
 
     #[inline]
-    pub fn next(&mut self, member: &Member) -> Option<u64> {
+    pub fn next(&mut self, member: &Member) -> Option<Range<u64>> {
         self.draw().or_else(|| self.steal(member))
     }
 
-    /// A ticket from the share at hand, unless that is empty now.
+    /// Tickets from the share at hand, unless that is empty now.
     #[inline]
-    fn draw(&mut self) -> Option<u64> {
+    fn draw(&mut self) -> Option<Range<u64>> {
+        let wanted = |taken: u64, left: u64| if taken.min(left) < MARGIN { 1 } else { BATCH };
         // SAFETY: the counter belongs to the team that holds this walk.
-        let ticket = self.first + unsafe { &*self.counter }.take(self.window, |_| 1)?.start;
-        if ticket + 1 == self.tickets {
+        let drawn = unsafe { &*self.counter }.take(self.window, wanted)?;
+        if self.first + drawn.end == self.tickets {
             self.holds_last = true;
             return None;
         }
-        Some(ticket)
+        Some(self.first + drawn.start..self.first + drawn.end)
     }
 
     #[cold]
-    fn steal(&mut self, member: &Member) -> Option<u64> {
+    fn steal(&mut self, member: &Member) -> Option<Range<u64>> {
         let size = u64::from(member.size);
         let victim = |distance| (u64::from(member.number) + distance) % size;
         while self.distance < size {
@@ -127,12 +134,12 @@ impl Walk {
             member.share.emptied.store(self.origin + self.distance, Release);
             if self.distance < size {
                 self.visit(member, victim(self.distance));
-                if let Some(ticket) = self.draw() {
-                    return Some(ticket);
+                if let Some(tickets) = self.draw() {
+                    return Some(tickets);
                 }
             }
         }
-        std::mem::take(&mut self.holds_last).then(|| self.tickets - 1)
+        std::mem::take(&mut self.holds_last).then(|| self.tickets - 1..self.tickets)
     }
 
     fn visit(&mut self, member: &Member, owner: u64) {
@@ -151,7 +158,7 @@ impl Member {
 
     /// Whether this member is the one to run the `single` construct at hand.
     pub fn single(&self) -> bool {
-        self.size == 1 || self.team().progress.tickets.take(self.common_window(1), |_| 1).is_some()
+        self.size == 1 || self.team().progress.tickets.take(self.common_window(1), |_, _| 1).is_some()
     }
 
     fn reserve(&self, length: u64, next: impl Fn(&mut Windows) -> &mut u64) -> u64 {

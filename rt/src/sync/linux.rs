@@ -83,11 +83,12 @@ impl Spin {
 
     #[cold]
     fn give_way(&mut self) -> bool {
-        let patient = self.started.get_or_insert_with(Instant::now).elapsed() < settings().patience;
+        let waited = self.started.get_or_insert_with(Instant::now).elapsed();
+        let patient = waited < settings().patience || cfg!(count_lines);
         if patient {
             std::thread::yield_now();
         }
-        patient || cfg!(count_lines)
+        patient
     }
 }
 

@@ -22,8 +22,9 @@ use crate::settings::Controls;
 use crate::sync::{AtomicU32, AtomicU64, Line, Mutex, Plain, Signal, lock, per_thread};
 use crate::task::{Queue, Task};
 
-/// How many children a member has in the trees that fork, join and reduce.
-const FAN_OUT: u32 = 4;
+/// How many children a member has in the trees that fork, join and reduce. The models have
+/// few threads, and need a narrow tree to get a deep one.
+const FAN_OUT: u32 = if cfg!(loom) { 1 } else { 4 };
 
 per_thread!(CURRENT: Cell<*const Member> = Cell::new(ptr::null()));
 
