@@ -1,5 +1,6 @@
 //! Tests through the public API and the command. Those that run compiled code are built for riscv64 only.
 
+mod canaries;
 mod cases;
 mod command;
 mod harness;
@@ -7,5 +8,6 @@ mod harness;
 mod lifetime;
 #[cfg(target_arch = "riscv64")]
 mod linking;
+mod objects;
 #[cfg(target_arch = "riscv64")]
 mod redefinition;
