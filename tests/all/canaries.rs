@@ -50,8 +50,8 @@ fn every_kind_of_overflow_is_caught_and_named() {
                 build.command().args([kind, "0"]).stdout_text();
                 let outcome = build.command().args([kind, "1"]).outcome();
                 assert_eq!(outcome.signal, Some(libc::SIGABRT), "{kind} at {level}: {outcome:?}");
-                // What `alloca` gives is no variable, and so has no name.
-                let buffer = if kind == "alloca_in_loop" { "'#" } else { "'victim'" };
+                // What `alloca` gives is no variable, and so has only its number.
+                let buffer = if kind == "alloca_in_loop" { "'%" } else { "'victim'" };
                 let report = format!("canary overwritten in function '{kind}': {buffer}");
                 assert!(outcome.stderr.starts_with(&report), "{kind} at {level}: {outcome:?}");
             }
@@ -76,7 +76,10 @@ fn values_differ_between_buffers_and_runs() {
         for canary in two_runs.lines() {
             let bytes: Vec<_> = canary.split_whitespace().map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect();
             let (_zero, random) = bytes.split_last().unwrap();
-            assert!((7..32).contains(&random.len()) && random.iter().all(|byte| (0x80..0xff).contains(byte)), "{canary}");
+            assert!(
+                (7..32).contains(&random.len()) && random.iter().all(|byte| (0x80..0xff).contains(byte)),
+                "{canary}"
+            );
         }
     }
 }

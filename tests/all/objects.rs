@@ -50,7 +50,8 @@ fn assert_prints(ir: &Path, expected: &str) {
 #[test]
 fn every_kind_of_symbol_links() {
     let folder = Folder::new();
-    let expected = "early late\ndata 7 0 two 2.5\nthread 5 0 main 6 1\nweak 3 absent alias 7\ngoto 10 20\nswitch c\nend\n";
+    let expected =
+        "early late\ndata 7 0 two 2.5\nthread 5 0 main 6 1\nweak 3 absent alias 7\ngoto 10 20\nswitch c\nend\n";
     for level in ["-O0", "-O2"] {
         assert_prints(&folder.clang(&project_file("tests/objects/symbols.c"), &[level, "-fPIC"]), expected);
     }

@@ -9,7 +9,7 @@
 #include <string.h>
 
 // Hides what becomes of a buffer from the optimiser.
-#define KEEP(buffer) __asm__ volatile("" : : "r"(buffer) : "memory")
+#define KEEP(buffer) ({ __asm__ volatile("" : : "r"(buffer) : "memory"); })
 #define KIND(name) __attribute__((noinline)) static void name(int extra)
 
 static volatile int zero;

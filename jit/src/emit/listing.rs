@@ -94,19 +94,22 @@ impl Listing {
 struct Names<'a>(&'a Declarations);
 
 impl Names<'_> {
-    /// A name that the listing or an assembler has its own use for gets a suffix that no other can have.
+    /// A name that cannot be written as it is, or that means something else here, gets the symbol's number.
     fn of(self, symbol: Symbol) -> impl Display {
         fmt::from_fn(move |f| {
             let declared = &self.0.symbols[symbol];
             let name = &*declared.name;
-            let is_section = || Section::ALL.iter().any(|section| section.name() == name) || name.contains("_array");
-            let is_helper = || Helper::ALL.iter().any(|helper| helper.name() == name);
-            if name.starts_with('.') && (name.starts_with(".L") || name.starts_with(".note") || is_section())
-                || declared.linkage == Linkage::Internal && is_helper()
-            {
-                return write!(f, "\"{}%\"", syntax::name(name).to_string().trim_matches('"'));
+            let is_taken = matches!(name, "" | ".")
+                || [".L", ".note", ".riscv", ".init_array", ".fini_array"].iter().any(|start| name.starts_with(start))
+                || Section::ALL.iter().any(|section| section.name() == name)
+                || declared.linkage == Linkage::Internal && Helper::ALL.iter().any(|helper| helper.name() == name);
+            if is_taken || name.contains(char::is_control) {
+                write!(f, "\"#{} {}\"", symbol.raw(), syntax::escaped(name))
+            } else if syntax::is_plain(name) {
+                f.write_str(name)
+            } else {
+                write!(f, "\"{}\"", syntax::escaped(name))
             }
-            syntax::name(name).fmt(f)
         })
     }
 

@@ -94,6 +94,11 @@ impl<'a> Writer<'a> {
         })
     }
 
+    /// A symbol that the linker drops.
+    fn label(&mut self, address: Address) -> SymbolId {
+        self.local(".L0", SymbolKind::Label, Extent { address, size: 0 })
+    }
+
     fn symbol(&mut self, import: Import) -> io::Result<SymbolId> {
         let declarations = &self.module.declarations;
         let (index, extent, linkage, attributes) = match import {
@@ -155,11 +160,18 @@ impl<'a> Writer<'a> {
             RelocationKind::Call => elf::R_RISCV_CALL_PLT,
             RelocationKind::TlsIndex => elf::R_RISCV_TLS_GD_HI20,
         };
-        let (section, symbol) = (self.section(at.section), self.target(target)?);
+        let (symbol, addend) = match (kind, target) {
+            // GNU ld 2.40 adds the addend of what it should subtract, so that gets a label and no addend.
+            (RelocationKind::Subtract(_), Target::Section(section)) => {
+                (self.label(Address { section, offset: addend as u32 }), 0)
+            }
+            _ => (self.target(target)?, addend),
+        };
+        let section = self.section(at.section);
         self.add(section, at.offset.into(), r_type, symbol, addend)?;
         if matches!(kind, RelocationKind::Pair | RelocationKind::TlsIndex) {
-            // The second instruction of a pair names the first, by a label that the linker drops.
-            let first = self.local(".Lpair", SymbolKind::Label, Extent { address: at, size: 0 });
+            // The second instruction of a pair names the first.
+            let first = self.label(at);
             let stores = is_store(self.image[at.section].bytes[at.offset as usize + 4]);
             let r_type = if stores { elf::R_RISCV_PCREL_LO12_S } else { elf::R_RISCV_PCREL_LO12_I };
             self.add(section, u64::from(at.offset) + 4, r_type, first, 0)?;

@@ -8,24 +8,20 @@ use super::code::pair_scratch;
 use crate::machine::Opcode::*;
 use crate::machine::{Format, Inst, Operand, Place};
 
-/// A symbol's name, quoted unless it is plainly one. What no assembler lets a name hold is written as `%` and
-/// two hexadecimal digits, as is `%` itself, so that different names stay different.
-pub(super) fn name(name: &str) -> impl Display {
+/// Whether a name needs no quotes.
+pub(super) fn is_plain(name: &str) -> bool {
+    name.trim_start_matches('.').starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.$".contains(c))
+}
+
+/// A name as it stands between quotes. No name can hold a control character, so those are spelt out.
+pub(super) fn escaped(name: &str) -> impl Display {
     fmt::from_fn(move |f| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
-        let starts_as_number = name.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
-        if name.chars().all(is_plain) && !starts_as_number && !matches!(name, "" | ".") {
-            return f.write_str(name);
-        }
-        f.write_str("\"")?;
-        for c in name.chars() {
-            match c {
-                '\0'..' ' | '\x7f' | '"' | '\\' | '%' | '@' => write!(f, "%{:02x}", c as u8)?,
-                '.' if name == "." => f.write_str("%2e")?,
-                _ => write!(f, "{c}")?,
-            }
-        }
-        f.write_str(if name.is_empty() { "%\"" } else { "\"" })
+        name.chars().try_for_each(|c| match c {
+            '"' | '\\' => write!(f, "\\{c}"),
+            _ if c.is_control() => write!(f, "%{:02x}", u32::from(c)),
+            _ => write!(f, "{c}"),
+        })
     })
 }
 
@@ -60,6 +56,11 @@ pub(super) fn instruction(inst: Inst, target: impl Display) -> impl Display {
 fn with_place(f: &mut Formatter, inst: &Inst, place: Place, target: &dyn Display) -> fmt::Result {
     let (mnemonic, rd, scratch) = (inst.op.mnemonic(), inst.rd, pair_scratch(inst));
     match (inst.op, place) {
+        // `call` and `tail` take no name in quotes.
+        (Jalr, _) if target.to_string().starts_with('"') => {
+            write!(f, ".reloc\t., R_RISCV_CALL_PLT, {target}\n\tauipc\t{scratch}, 0\n")?;
+            write!(f, "\t.insn\ti JALR, 0, {rd:?}, 0({scratch})")
+        }
         (Jalr, _) if rd == Register::RA.into() => write!(f, "call\t{target}"),
         (Jalr, _) if rd == Operand::ZERO => write!(f, "tail\t{target}"),
         (Jalr, _) => write!(f, "call\t{rd:?}, {target}"),

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define KEEP(buffer) __asm__ volatile("" : : "r"(buffer) : "memory")
+#define KEEP(buffer) ({ __asm__ volatile("" : : "r"(buffer) : "memory"); })
 
 static int wrong;
 
