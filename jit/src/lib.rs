@@ -31,9 +31,9 @@ mod select;
 #[doc(hidden)]
 pub mod text;
 
-pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Module, Retired};
+pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Location, Module, Retired};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
-pub use pipeline::{Compiled, Options};
+pub use pipeline::{Compiled, Options, Tools};
 pub use rvjit_abi::{Cpu, ParseCpuError};
 pub use rvjit_rt::canary;

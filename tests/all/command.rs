@@ -105,8 +105,8 @@ fn time_has_a_row_for_each_pass() {
 
 #[test]
 fn threads_do_not_change_the_output() {
-    let mut text = String::new();
-    for function in 0..200 {
+    let mut text = String::from("declare i64 @f0(i64)\n");
+    for function in 1..200 {
         let linkage = if function % 3 == 0 { "internal" } else { "" };
         writeln!(text, "define {linkage} i64 @f{function}(i64 %v0) {{").unwrap();
         let steps = function * 37 % 300;

@@ -11,3 +11,6 @@ mod linking;
 mod objects;
 #[cfg(target_arch = "riscv64")]
 mod redefinition;
+mod saved;
+#[cfg(target_arch = "riscv64")]
+mod tools;

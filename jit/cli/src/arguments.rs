@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
 use rvjit::pipeline::Emit;
-use rvjit::{CanaryMode, Cpu, Options};
+use rvjit::{CanaryMode, Cpu, Options, Tools};
 
 /// Compiles LLVM IR for 64-bit RISC-V Linux.
 #[derive(Parser)]
@@ -30,6 +30,9 @@ pub struct Run {
     /// Compile on this many threads, which then stay in the program; 0 is one per processor
     #[arg(long, short, value_name = "N", default_value_t = 1)]
     pub jobs: usize,
+    /// Tell these tools about the code
+    #[arg(long = "tool", value_name = "TOOL", value_delimiter = ',')]
+    pub tools: Vec<Tool>,
     /// The program's arguments
     #[arg(last = true)]
     pub args: Vec<OsString>,
@@ -80,6 +83,18 @@ enum Canary {
     Auto,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Tool {
+    /// The unwinder, for `backtrace` and exceptions
+    Unwind,
+    /// GDB, through its JIT interface
+    Gdb,
+    /// perf, through /tmp/perf-PID.map
+    PerfMap,
+    /// perf, through jit-PID.dump
+    Jitdump,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Form {
     /// LLVM IR, after optimisation
@@ -101,6 +116,17 @@ impl Code {
         };
         let defaults = Options::default();
         Options { cpu: self.cpu, canaries, jobs, check: self.check || defaults.check, ..defaults }
+    }
+}
+
+impl From<Tool> for Tools {
+    fn from(tool: Tool) -> Self {
+        match tool {
+            Tool::Unwind => Self::UNWIND,
+            Tool::Gdb => Self::GDB,
+            Tool::PerfMap => Self::PERF_MAP,
+            Tool::Jitdump => Self::JITDUMP,
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 use rvjit::pipeline::{Pass, Session, Timer};
-use rvjit::{Engine, Options};
+use rvjit::{Engine, Options, Tools};
 
 use arguments::{Command, Compile, Run};
 use failure::Failure;
@@ -28,8 +28,9 @@ pub fn main() -> c_int {
     outcome.map_or_else(Failure::report, |()| 0)
 }
 
-fn run(Run { files, libraries, code, jobs, args }: Run) -> Result<(), Failure> {
-    let engine = Engine::with_options(Options { share_pages: false, ..code.options(jobs) })?;
+fn run(Run { files, libraries, code, jobs, tools, args }: Run) -> Result<(), Failure> {
+    let tools = tools.into_iter().map(Tools::from).collect();
+    let engine = Engine::with_options(Options { tools, share_pages: false, ..code.options(jobs) })?;
     engine.check_machine(engine.options().cpu)?;
     let inputs = files.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?;
     let modules = inputs.iter().map(|input| engine.compile(input.text()).map_err(|error| input.blame(error)));

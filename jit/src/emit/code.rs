@@ -5,8 +5,9 @@ use rvjit_abi::Register;
 use super::branch::{Branches, Position};
 use super::compress::compress;
 use super::encode::encode;
+use crate::frame::Unwind;
 use crate::ir::{Declarations, Definition, Symbol};
-use crate::machine::{ADDRESS_SCRATCH, Assembly, Format, Inst, Opcode, Operand, Place};
+use crate::machine::{ADDRESS_SCRATCH, Assembly, Format, Inst, Label, Opcode, Operand, Place};
 use crate::{Error, ErrorKind, Result};
 
 /// The most instructions in a function: at their longest, they still span less than 2 GiB.
@@ -54,6 +55,8 @@ pub struct Code {
     pub targets: Vec<u32>,
     /// The labels that are symbols of the module, with their offsets.
     pub labels: Vec<(Symbol, u32)>,
+    /// Only if a tool has asked for it.
+    pub unwind: Option<Box<Unwind>>,
 }
 
 /// The pass that turns a function's final instructions into its [`Code`].
@@ -96,6 +99,11 @@ impl Encoder {
         code.labels.clear();
         code.labels.extend(assembly.named_labels.iter().map(|&(symbol, label)| (symbol, branches.offset_of(label))));
         Ok(())
+    }
+
+    /// Where a label of the last function is.
+    pub fn offset_of(&self, label: Label) -> u32 {
+        self.branches.offset_of(label)
     }
 
     /// Makes the code's bytes and references.

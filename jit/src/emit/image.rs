@@ -15,6 +15,7 @@ use super::relocation::{add, patch_pair};
 use super::{
     Address, Code, Extent, Import, Reference, ReferenceKind, Relocation, RelocationKind, Section, SectionData, Target,
 };
+use crate::frame::Unwind;
 use crate::ir::{Declarations, Definition, Linkage, Pointer, Symbol};
 use crate::machine::{Helper, Operand, Place};
 use crate::{Error, ErrorKind, Result};
@@ -32,6 +33,7 @@ pub enum Destination {
 
 /// A module as bytes. It is made by [`begin`](Self::begin), [`add`](Self::add) and [`finish`](Self::finish).
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Image {
     pub sections: [SectionData; Section::ALL.len()],
     /// `None` for an external symbol, or a function that was not added.
@@ -41,13 +43,20 @@ pub struct Image {
     pub secrets: Option<Extent>,
     /// The routines that canaries share.
     pub routines: Option<Extent>,
+    /// Of each function whose code came with one, in the order of their addresses.
+    pub unwinds: Vec<(Symbol, Unwind)>,
 
+    #[cfg_attr(feature = "save", serde(skip))]
     destination: Destination,
+    #[cfg_attr(feature = "save", serde(skip))]
     pub(super) calls: Calls,
     /// Those that wait for the data's layout, with offsets in the text and secrets numbered through the module.
+    #[cfg_attr(feature = "save", serde(skip))]
     pub(super) references: Vec<Reference>,
+    #[cfg_attr(feature = "save", serde(skip))]
     masks: Vec<u64>,
     /// The offset in `Section::Relocated` of each `Place::Got` and `Place::TlsIndex`.
+    #[cfg_attr(feature = "save", serde(skip))]
     entries: HashMap<Operand, u32>,
 }
 
@@ -70,6 +79,7 @@ impl Image {
         (self.destination, self.secrets, self.routines) = (destination, None, None);
         self.symbols.clear();
         self.relocations.clear();
+        self.unwinds.clear();
         self.calls.waiting.clear();
         self.calls.veneers.clear();
         self.references.clear();
@@ -85,6 +95,7 @@ impl Image {
         let start = self[Section::Text].append(&code.bytes, size, 2);
         let text = |offset: u32| Address { section: Section::Text, offset: start + offset };
         self.define(code.symbol, Extent { address: text(0), size });
+        self.unwinds.extend(code.unwind.as_deref().map(|unwind| (code.symbol, unwind.clone())));
         for &(label, offset) in &code.labels {
             self.define(label, Extent { address: text(offset), size: 0 });
         }

@@ -8,6 +8,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// A definition that the image does not settle: an external symbol, a weak one, or a helper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Import {
     Symbol(Symbol),
     Helper(Helper),
@@ -24,6 +25,7 @@ impl Import {
 
 /// Whose address a relocation takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Target {
     /// The start of a section of this image.
     Section(Section),
@@ -32,6 +34,7 @@ pub enum Target {
 
 /// How a relocation writes its target's address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum RelocationKind {
     /// As eight bytes.
     Absolute,
@@ -49,6 +52,7 @@ pub enum RelocationKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Relocation {
     pub at: Address,
     pub kind: RelocationKind,

@@ -4,6 +4,7 @@ use crate::ir::{Attributes, Data};
 
 /// The parts of an image, which differ in how they are mapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Section {
     Text,
     ReadOnly,
@@ -49,8 +50,10 @@ pub(super) fn list_name(kind: &str, priority: u32) -> String {
 }
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct SectionData {
     /// The first bytes; the rest are zero.
+    #[cfg_attr(feature = "save", serde(with = "serde_bytes"))]
     pub bytes: Vec<u8>,
     pub size: u32,
     pub align: u32,
@@ -79,6 +82,7 @@ impl SectionData {
 
 /// A place in an image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Address {
     pub section: Section,
     pub offset: u32,
@@ -86,6 +90,7 @@ pub struct Address {
 
 /// Where the module's own definition of a symbol lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Extent {
     pub address: Address,
     pub size: u32,

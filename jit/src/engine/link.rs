@@ -11,9 +11,11 @@ use super::memory::{Area, Plan, Unsealed};
 use super::resolve::{Needs, Resolver};
 use super::slot::Slot;
 use super::thread_local::{Storage, Template, Variable};
+use super::tools::Span;
 use super::unit::{Definition, Export, Item, Unit, Visibility, defined_twice};
 use super::{Engine, Module, stubs};
 use crate::emit::{Image, Import, Linker, Section, Target};
+use crate::frame::Unwind;
 use crate::ir::{self, Attributes, Linkage, Symbol};
 use crate::{Error, Result};
 
@@ -153,7 +155,10 @@ impl Engine {
         hooks.destructors.sort_by_key(|hook| hook.0);
         self.settle(&mut exports, &redefinitions, &mut needs, parts);
 
+        let wanted = !self.options().tools.is_empty();
+        let functions = wanted.then(|| list_functions(parts, &places, &memory));
         let mut unit = Unit::new(&self.0.names, exports, Some(memory.seal()?));
+        unit.registration = functions.map(|functions| self.announce(&functions)).transpose()?.map(Box::new);
         (unit.dependencies, unit.variables) = (needs.units, needs.variables);
         unit.has_handlers = (needs.has_handlers || !hooks.destructors.is_empty()).into();
         Ok((self.publish(unit, redefinitions, parts)?, hooks))
@@ -244,12 +249,28 @@ fn keep_strongest(exports: &mut Vec<Export>, parts: &[Part]) -> Result<()> {
     Ok(())
 }
 
+/// The batch's functions, in the order of their addresses.
+fn list_functions<'a>(parts: &'a [Part], places: &[Placed], memory: &Unsealed) -> Vec<(Span, Option<&'a Unwind>)> {
+    let mut functions = Vec::new();
+    for (part, placed) in parts.iter().zip(places) {
+        let unwinds: HashMap<_, _> = part.image.unwinds.iter().map(|(symbol, unwind)| (*symbol, unwind)).collect();
+        for (symbol, data) in part.module.declarations.symbols.iter_enumerated() {
+            if let (ir::Definition::Function(_), Some(extent)) = (&data.definition, part.image.symbols[symbol]) {
+                let address = placed.start(Section::Text, memory) + extent.address.offset as usize;
+                let span = Span { name: data.name.clone(), origin: data.origin, address, size: extent.size as usize };
+                functions.push((span, unwinds.get(&symbol).copied()));
+            }
+        }
+    }
+    functions.sort_by_key(|(span, _)| span.address);
+    functions
+}
+
 /// Points an error at the last definition of a name.
 fn locate(error: Error, name: &str, parts: &[Part]) -> Error {
     let definition = parts.iter().enumerate().rev().find_map(|(index, part)| {
-        let declarations = &part.module.declarations;
-        let symbol = declarations.find(name).filter(|&symbol| part.image.symbols[symbol].is_some())?;
-        Some((index, declarations.symbols[symbol].origin))
+        let mut symbols = part.module.declarations.symbols.iter().zip(&part.image.symbols);
+        symbols.find(|(data, extent)| *data.name == *name && extent.is_some()).map(|(data, _)| (index, data.origin))
     });
     definition.into_iter().fold(error, |error, (index, origin)| error.in_module(index).at(origin))
 }

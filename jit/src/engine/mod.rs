@@ -19,6 +19,7 @@ mod slot;
 mod stubs;
 mod system;
 mod thread_local;
+mod tools;
 mod unit;
 
 use std::fmt;
@@ -31,6 +32,7 @@ use foldhash::HashSet;
 pub(crate) use draft::Draft;
 pub use handle::{Function, Module};
 pub use slot::Retired;
+pub use tools::Location;
 pub use types::{FunctionType, HostFunction, HostResult, HostType};
 
 use crate::ir::Signature;
@@ -72,6 +74,9 @@ impl Engine {
     /// An engine with these options. It is an error to ask for a CPU that this RISC-V machine is known to lack.
     pub fn with_options(options: Options) -> Result<Self> {
         check_extensions(options.cpu)?;
+        if options.tools.need_frames() && !cfg!(feature = "debug") {
+            return Err(Error::new(ErrorKind::Unsupported, "unwinding and GDB, without rvjit's `debug` feature"));
+        }
         lock::watch_forks();
         let allowance = Arc::new(Allowance::new(options.memory_limit, options.share_pages));
         Ok(Self(Arc::new(Core { options, allowance, names: Arc::default(), kept: Lock::default() })))

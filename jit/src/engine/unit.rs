@@ -3,6 +3,7 @@
 //! A unit refers only to older ones, so counting references frees them all. The exception is a slot, whose body can
 //! be newer and can lead back to it: such a cycle is broken when the engine goes.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
@@ -13,6 +14,7 @@ use super::memory::{Area, Memory};
 use super::slot::Slot;
 use super::system::{self, Library};
 use super::thread_local::Variable;
+use super::tools::{Registration, Span};
 use crate::ir::Signature;
 use crate::{Error, ErrorKind, Result};
 
@@ -51,6 +53,8 @@ pub struct Unit {
     pub has_handlers: AtomicBool,
     /// Set if it is nothing but a slot, which is then its one export.
     pub slot: Option<Slot>,
+    /// It comes before the memory, so that the tools forget the code before that is used again.
+    pub registration: Option<Box<Registration>>,
     /// A definition by the host has none.
     pub memory: Option<Memory>,
     pub names: Arc<Lock<Names>>,
@@ -69,6 +73,8 @@ pub struct Names {
     /// A name keeps nothing alive.
     published: HashMap<Arc<str>, (Weak<Unit>, usize, Visibility)>,
     pub libraries: Vec<Library>,
+    /// The functions by address, if the engine was asked to keep them.
+    pub spans: BTreeMap<usize, Span>,
 }
 
 impl Item {
@@ -139,8 +145,8 @@ pub fn defined_twice(name: &str) -> Error {
 
 impl Unit {
     pub fn new(names: &Arc<Lock<Names>>, exports: Vec<Export>, memory: Option<Memory>) -> Self {
-        let (dependencies, variables, has_handlers, slot) = Default::default();
-        Self { exports, dependencies, variables, has_handlers, slot, memory, names: names.clone() }
+        let (dependencies, variables, has_handlers, slot, registration) = Default::default();
+        Self { exports, dependencies, variables, has_handlers, slot, registration, memory, names: names.clone() }
     }
 
     pub fn find(self: &Arc<Self>, name: &str) -> Option<Definition> {

@@ -9,9 +9,11 @@ mod canary;
 mod expand;
 mod guard;
 mod layout;
+mod unwind;
 
 pub use canary::{CanaryMode, MAX_AUTOMATIC_CANARY, MAX_CANARY, canary_of_shape, canary_of_size};
 pub use layout::{Guard, Layout, MAX_FRAME};
+pub use unwind::{Stage, Stages, Unwind};
 
 use self::expand::Expander;
 use crate::Result;

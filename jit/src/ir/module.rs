@@ -9,6 +9,7 @@ use super::{Function, FunctionId, Signature, SignatureId, Symbol};
 
 /// Who else can see a symbol, and whether another definition can take its place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Linkage {
     /// Other modules see it.
     #[default]
@@ -25,6 +26,7 @@ pub enum Linkage {
 bitflags::bitflags! {
     /// What the front end says of a function or datum.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
     pub struct Attributes: u16 {
         const THREAD_LOCAL = 1 << 0;
         /// Not seen outside the library or executable that an object is linked into.
@@ -65,12 +67,13 @@ pub struct Data {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Definition {
     /// Outside the module.
     #[default]
     External,
     Function(FunctionId),
-    Data(Box<Data>),
+    Data(#[cfg_attr(feature = "save", serde(skip))] Box<Data>),
     /// A function or datum of this module, plus an offset.
     Alias(Symbol, i64),
     /// An edge of this function's `Indirect` exit, or some address in the function if no edge has the label.
@@ -78,6 +81,7 @@ pub enum Definition {
 }
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct SymbolData {
     pub name: Arc<str>,
     pub linkage: Linkage,
@@ -99,10 +103,13 @@ impl SymbolData {
 
 /// All of a module that its functions refer to.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Declarations {
     pub symbols: IndexVec<Symbol, SymbolData>,
     pub signatures: IndexVec<SignatureId, Signature>,
+    #[cfg_attr(feature = "save", serde(skip))]
     symbols_by_name: HashMap<Arc<str>, Symbol>,
+    #[cfg_attr(feature = "save", serde(skip))]
     signature_ids: HashMap<Signature, SignatureId>,
 }
 
@@ -140,8 +147,10 @@ impl Declarations {
 }
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Module {
     pub declarations: Declarations,
+    #[cfg_attr(feature = "save", serde(skip))]
     pub functions: IndexVec<FunctionId, Function>,
     /// Functions to call when the module is loaded, with their priorities: lowest first.
     pub constructors: Vec<(u32, Symbol)>,

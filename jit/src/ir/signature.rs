@@ -9,6 +9,7 @@ use super::Type;
 
 /// What the register of a narrow integer holds above the integer's own bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Extension {
     #[default]
     None,
@@ -18,6 +19,7 @@ pub enum Extension {
 
 /// One parameter or result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Param {
     pub ty: Type,
     pub extension: Extension,
@@ -42,6 +44,7 @@ impl Param {
 
 /// What a function takes and returns. That of a call lists its variadic arguments too.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub struct Signature {
     pub params: SmallVec<[Param; 8]>,
     /// They take the registers that arguments would, and must all find one.

@@ -4,6 +4,7 @@ use rvjit_abi::XLEN;
 
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Type {
     /// No value.
     Void,

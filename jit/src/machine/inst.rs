@@ -10,6 +10,7 @@ use crate::ir::{Slot, Symbol};
 
 /// A function of the C library that compiled code calls without the module naming it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
 pub enum Helper {
     Memcpy,
     Memmove,

@@ -11,7 +11,7 @@ use crate::{Cpu, Error, ErrorKind, Result, text};
 /// A module that is compiled but not loaded. Any host can make one.
 #[derive(Clone)]
 pub struct Compiled {
-    /// Without its functions' bodies.
+    /// For its symbols, signatures, constructors and destructors only.
     pub(crate) module: ir::Module,
     pub(crate) image: Image,
     pub(crate) cpu: Cpu,

@@ -6,7 +6,7 @@ use super::{Options, Pass, Product, Timer};
 use crate::backend::Backend;
 use crate::cfg::{Cfg, Dominators};
 use crate::emit::{Code, Encoder};
-use crate::frame::Frame;
+use crate::frame::{Frame, Stages};
 use crate::ir::{Declarations, Function, Verifier};
 use crate::opt::{Callees, Optimiser, Summary};
 use crate::{Error, ErrorKind, Result};
@@ -31,6 +31,7 @@ pub struct Compiler {
     optimiser: Optimiser,
     backend: Backend,
     frame: Frame,
+    stages: Stages,
     encoder: Encoder,
     pub timer: Timer,
 }
@@ -64,7 +65,8 @@ impl Compiler {
         code: &mut Code,
     ) -> Result<()> {
         let _span = debug_span!("generate", function = context.name(function)).entered();
-        let (Self { cfg, backend, frame, encoder, timer, .. }, Context { declarations, options, .. }) = (self, context);
+        let (Self { cfg, backend, frame, stages, encoder, timer, .. }, Context { declarations, options, .. }) =
+            (self, context);
         check_size(function)?;
         match product {
             Product::Ir => return Ok(()),
@@ -76,6 +78,10 @@ impl Compiler {
         }
 
         let assembly = backend.run(function, declarations, cfg, options.cpu, options.check, timer)?;
+        let unwinds = options.tools.need_frames();
+        if unwinds {
+            timer.time(Pass::Frame, || stages.mark(assembly));
+        }
         timer.time(Pass::Frame, || frame.run(assembly, function, declarations, options.canaries))?;
         if let Product::Listing(listing) = product {
             timer.time(Pass::Write, || listing.add(assembly, frame, function, declarations));
@@ -83,6 +89,8 @@ impl Compiler {
         }
 
         timer.time(Pass::Emit, || encoder.run(assembly, function.symbol, declarations, code))?;
+        code.unwind =
+            unwinds.then(|| stages.finish(&frame.layout, &code.bytes, |label| encoder.offset_of(label)).into());
         if let Product::Image(image) = product {
             timer.time(Pass::Link, || image.add(code))?;
         }

@@ -5,9 +5,11 @@ mod compiled;
 mod compiler;
 mod driver;
 mod options;
+#[cfg(feature = "save")]
+mod saved;
 mod timer;
 
 pub use compiled::{Compiled, Emit, Session};
 pub use driver::{Driver, Product};
-pub use options::Options;
+pub use options::{Options, Tools};
 pub use timer::{Pass, Timer};

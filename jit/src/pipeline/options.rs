@@ -2,6 +2,29 @@
 
 use crate::{CanaryMode, Cpu};
 
+bitflags::bitflags! {
+    /// Who is told about compiled code. Each costs time only when it is asked for.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Tools: u8 {
+        /// [`Engine::locate`](crate::Engine::locate) finds the function at an address.
+        const LOOKUP = 1 << 0;
+        /// Panics, C++ exceptions and backtraces pass through compiled frames. It needs the `debug` feature.
+        const UNWIND = 1 << 1;
+        /// GDB sees names and frames. It needs the `debug` feature, and includes `UNWIND`.
+        const GDB = 1 << 2;
+        /// Names are added to `/tmp/perf-PID.map`.
+        const PERF_MAP = 1 << 3;
+        /// Names and code are added to `jit-PID.dump`, in `JITDUMPDIR` or else the current folder.
+        const JITDUMP = 1 << 4;
+    }
+}
+
+impl Tools {
+    pub(crate) fn need_frames(self) -> bool {
+        self.intersects(Self::UNWIND | Self::GDB)
+    }
+}
+
 /// How code is compiled and loaded.
 ///
 /// ```
@@ -20,6 +43,8 @@ pub struct Options {
     pub jobs: usize,
     /// Whether every register allocation is verified. By default, in debug builds.
     pub check: bool,
+    /// Who is told about the code. By default, nobody.
+    pub tools: Tools,
     /// The most bytes of code and data that an engine holds at once. By default there is no limit.
     pub memory_limit: usize,
     /// Whether small functions and modules share pages, as they do by default. Without it each takes a page or more
@@ -37,6 +62,7 @@ impl Default for Options {
             canaries: CanaryMode::Auto,
             jobs: 0,
             check: cfg!(debug_assertions),
+            tools: Tools::empty(),
             memory_limit: usize::MAX,
             share_pages: true,
             link_anywhere: false,
