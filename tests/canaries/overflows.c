@@ -14,7 +14,10 @@
 
 static volatile int zero;
 
-__attribute__((noinline)) static void fill(void *buffer, int byte, size_t size) { memset(buffer, byte, size); }
+__attribute__((noinline)) static void fill(void *buffer, int byte, size_t size) {
+    memset(buffer, byte, size);
+    KEEP(buffer);
+}
 
 KIND(only_buffer) {
     char victim[16];
