@@ -5,6 +5,8 @@ mod cases;
 mod command;
 mod harness;
 #[cfg(target_arch = "riscv64")]
+mod legalise;
+#[cfg(target_arch = "riscv64")]
 mod lifetime;
 #[cfg(target_arch = "riscv64")]
 mod linking;
@@ -12,5 +14,6 @@ mod objects;
 #[cfg(target_arch = "riscv64")]
 mod redefinition;
 mod saved;
+mod text;
 #[cfg(target_arch = "riscv64")]
 mod tools;

@@ -58,7 +58,8 @@ impl<'s> Reader<'s> {
         self.result = super::convention::Returned { result: body.result, address: hidden.then_some(Value::new(0)) };
         let mut next = Value::new(hidden.into());
         for (param, name, at) in &body.params {
-            let operand = self.receive(param.ty, &mut next, *at)?;
+            let operand;
+            (operand, next) = self.receive(param.ty, next, *at)?;
             let id = self.locals.introduce(name.clone(), *at)?;
             self.define(id, operand, *at)?;
         }

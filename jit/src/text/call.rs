@@ -17,6 +17,11 @@ enum Callee<'s> {
     Assembly(std::borrow::Cow<'s, [u8]>),
 }
 
+#[cold]
+pub fn not_in_tail_position(at: u32) -> crate::Error {
+    invalid(at, "a `musttail` call must be followed by `ret` of its result")
+}
+
 impl<'s> Reader<'s> {
     /// Reads what follows `call`.
     pub(super) fn call(&mut self, flags: Flags, at: u32) -> Result<Operand> {
@@ -157,17 +162,17 @@ impl<'s> Reader<'s> {
         let declared = if node.op == Op::Symbol { declarations.symbols[node.symbol()].signature } else { None };
         let id = declared.filter(|&id| declarations.signatures[id] == self.signature);
         let id = id.unwrap_or_else(|| declarations.signature(&self.signature));
-        let mut call =
-            Cursor::new(&mut self.function, self.block).call((id, &self.signature), callee, &self.values, flags);
+        let call = Cursor::new(&mut self.function, self.block).call((id, &self.signature), callee, &self.values, flags);
+        let result = match in_memory {
+            Some((address, access)) => self.load_value(ty, address, access, at)?,
+            None if ty == Ty::VOID => Operand::VOID,
+            None => self.receive(ty, call, at)?.0,
+        };
         if must_tail {
             self.expect_return(ty, at)?;
-            self.tail_call = Some(call);
+            self.tail_call = Some((call, result.value));
         }
-        match in_memory {
-            Some((address, access)) => self.load_value(ty, address, access, at),
-            None if ty == Ty::VOID => Ok(Operand::VOID),
-            None => self.receive(ty, &mut call, at),
-        }
+        Ok(result)
     }
 
     /// Checks that a call whose result has this type is followed by its return.
@@ -177,7 +182,7 @@ impl<'s> Reader<'s> {
             self.debug_record()?;
         }
         let returns = self.lexer.peek_word() == b"ret" && ty == self.result.result.ty;
-        if returns { Ok(()) } else { Err(invalid(at, "a `musttail` call must be followed by `ret` of its result")) }
+        if returns { Ok(()) } else { Err(not_in_tail_position(at)) }
     }
 
     /// With no instructions, an output holds the input that shares its register, or else anything.

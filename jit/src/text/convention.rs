@@ -172,13 +172,16 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The inverse of [`Self::send`], from the values that are numbered from `next` on.
+    /// The inverse of [`Self::send`], from the values that are numbered from `next` on. Gives the one after them too.
     #[inline]
-    pub(super) fn receive(&mut self, ty: Ty, next: &mut Value, at: u32) -> Result<Operand> {
-        let mut take = || std::mem::replace(next, *next + 1);
+    pub(super) fn receive(&mut self, ty: Ty, mut next: Value, at: u32) -> Result<(Operand, Value)> {
         if ty.core().is_some() {
-            return Ok(Operand { ty, value: take() });
+            return Ok((Operand { ty, value: next }, next + 1));
         }
+        let mut take = || {
+            next += 1;
+            next - 1
+        };
         let mut parts = Parts::new();
         for leaf in self.passed_leaves(ty, at)? {
             self.legalise(|legaliser| {
@@ -193,6 +196,6 @@ impl Reader<'_> {
                 );
             });
         }
-        Ok(self.gather(ty, &parts))
+        Ok((self.gather(ty, &parts), next))
     }
 }

@@ -9,6 +9,7 @@ use std::ops::Range;
 use index_vec::IndexVec;
 
 use super::Reader;
+use super::call::not_in_tail_position;
 use super::convention::Argument;
 use super::lexer::{invalid, unsupported};
 use super::operand::Operand;
@@ -254,36 +255,32 @@ impl Reader<'_> {
     }
 
     pub(super) fn ret(&mut self, at: u32) -> Result<()> {
-        let result = self.result.result;
-        self.values.clear();
-        if result.ty == Ty::VOID {
-            let (at, ty) = (self.lexer.at(), self.ty()?);
-            if ty != Ty::VOID {
-                return Err(self.wrong_type(at, "`void`", ty));
-            }
-        } else {
-            let operand = self.operand_as(result.ty)?;
-            match self.result.address {
-                Some(address) => {
-                    let align = self.types.layout(result.ty, at)?.align;
-                    self.store_value(address, operand, Access { offset: 0, align, volatile: false }, at)?;
-                }
-                None => self.send(Argument { operand, passing: result.passing }, at)?,
-            }
+        let (result, type_at, ty) = (self.result.result, self.lexer.at(), self.ty()?);
+        if ty != result.ty {
+            return Err(self.wrong_type(type_at, self.types.show(result.ty), ty));
         }
-        self.return_tail_call();
+        let operand = if ty == Ty::VOID { Operand::VOID } else { self.value(ty)? };
+        self.values.clear();
+        match (self.tail_call.take(), self.result.address) {
+            (Some((call, result)), _) if result == operand.value => self.return_as_received(call),
+            (Some(_), _) => return Err(not_in_tail_position(at)),
+            (None, Some(address)) => {
+                let align = self.types.layout(ty, at)?.align;
+                self.store_value(address, operand, Access { offset: 0, align, volatile: false }, at)?;
+            }
+            (None, None) if ty == Ty::VOID => {}
+            (None, None) => self.send(Argument { operand, passing: result.passing }, at)?,
+        }
         let results = self.function.lists.add(self.values.iter().copied());
         self.cursor().exit(ExitKind::Return, Value::NONE, [], results);
         Ok(())
     }
 
-    /// After `musttail`, returns the call's results as they came, and drops the conversions there and back.
-    fn return_tail_call(&mut self) {
-        let Some(call) = self.tail_call.take().filter(|&call| self.function.homes[call] == self.block) else { return };
+    /// Returns the results of a `musttail` call as they came, and drops what converted or loaded them.
+    fn return_as_received(&mut self, call: Value) {
         let count = self.module.declarations.signatures[self.function.nodes[call].signature()].results.len();
         let after = self.function.body(self.block).iter().rev().take_while(|&&value| value >= call + count.max(1));
         self.function.blocks[self.block].body.len -= after.count() as u32;
-        self.values.clear();
         self.values.extend((0..count).map(|index| call + index));
     }
 

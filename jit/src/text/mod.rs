@@ -80,8 +80,8 @@ struct Reader<'s> {
     function: Function,
     block: Block,
     result: convention::Returned,
-    /// A `musttail` call whose `ret` is next.
-    tail_call: Option<Value>,
+    /// A `musttail` call whose `ret` is next, and the value of its result's operand.
+    tail_call: Option<(Value, Value)>,
     locals: locals::Locals<'s>,
     flow: flow::Flow,
     /// The parts of operands whose types the core lacks.
