@@ -1,6 +1,9 @@
 //! The one error type: a cause, and the place where it arose.
 
 use std::fmt;
+use std::panic::Location;
+
+use crate::ir::Fault;
 
 /// The result of anything in rvjit that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -33,6 +36,8 @@ struct Details {
     offset: Option<u32>,
     position: Option<Position>,
     module: Option<usize>,
+    fault: Option<Fault>,
+    caller: Option<&'static Location<'static>>,
 }
 
 /// A place in a text.
@@ -49,7 +54,16 @@ impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let prefix = if kind == ErrorKind::Unsupported { "unsupported: " } else { "" };
         let message = format!("{prefix}{message}");
-        Self(Box::new(Details { kind, message, function: None, offset: None, position: None, module: None }))
+        Self(Box::new(Details {
+            kind,
+            message,
+            function: None,
+            offset: None,
+            position: None,
+            module: None,
+            fault: None,
+            caller: None,
+        }))
     }
 
     /// Names the function at fault, unless one is named already.
@@ -62,6 +76,27 @@ impl Error {
     pub(crate) fn at(mut self, offset: impl Into<Option<u32>>) -> Self {
         self.0.offset = self.0.offset.or(offset.into());
         self
+    }
+
+    /// Gives the call of the builder that is at fault.
+    pub(crate) fn called_from(mut self, caller: Option<&'static Location<'static>>) -> Self {
+        self.0.caller = caller;
+        self
+    }
+
+    /// What the verifier found, if that is the cause.
+    pub(crate) fn fault(&self) -> Option<&Fault> {
+        self.0.fault.as_ref()
+    }
+
+    /// The name of the function that it arose in.
+    pub fn function(&self) -> Option<&str> {
+        self.0.function.as_deref()
+    }
+
+    /// The call of the builder that caused it.
+    pub fn caller(&self) -> Option<&'static Location<'static>> {
+        self.0.caller
     }
 
     pub(crate) fn in_module(mut self, index: usize) -> Self {
@@ -90,7 +125,7 @@ impl Error {
         self.0.module
     }
 
-    /// The cause, without the line and column that `Display` puts before it.
+    /// The cause, without the place that `Display` puts before it.
     pub fn message(&self) -> String {
         let function = self.0.function.as_ref().map(|name| format!(" (in function {name:?})"));
         self.0.message.clone() + &function.unwrap_or_default()
@@ -112,8 +147,17 @@ impl fmt::Display for Error {
         if let Some(Position { line, column }) = self.position() {
             write!(f, "line {line}, column {column}: ")?;
         }
+        self.caller().iter().try_for_each(|caller| write!(f, "{caller}: "))?;
         f.write_str(&self.message())
     }
 }
 
 impl std::error::Error for Error {}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let mut error = Self::new(ErrorKind::Invalid, &fault.message);
+        error.0.fault = Some(fault);
+        error
+    }
+}

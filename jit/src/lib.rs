@@ -2,14 +2,16 @@
 
 #[macro_use]
 mod index;
+#[macro_use]
+mod engine;
 
 #[doc(hidden)]
 pub mod backend;
+pub mod builder;
 #[doc(hidden)]
 pub mod cfg;
 #[doc(hidden)]
 pub mod emit;
-mod engine;
 mod error;
 #[doc(hidden)]
 pub mod frame;
@@ -25,6 +27,7 @@ pub mod machine;
 pub mod opt;
 #[doc(hidden)]
 pub mod pipeline;
+pub mod prelude;
 mod regalloc;
 mod schedule;
 mod select;
@@ -34,6 +37,6 @@ pub mod text;
 pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Location, Module, Retired};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
-pub use pipeline::{Compiled, Options, Tools};
+pub use pipeline::{Compiled, Emit, Options, Tools};
 pub use rvjit_abi::{Cpu, ParseCpuError};
 pub use rvjit_rt::canary;

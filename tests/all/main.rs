@@ -1,5 +1,6 @@
 //! Tests through the public API and the command. Those that run compiled code are built for riscv64 only.
 
+mod builder;
 mod canaries;
 mod cases;
 mod command;
@@ -11,9 +12,13 @@ mod lifetime;
 #[cfg(target_arch = "riscv64")]
 mod linking;
 mod objects;
+mod random_ir;
 #[cfg(target_arch = "riscv64")]
 mod redefinition;
 mod saved;
+mod seeded;
+#[cfg(target_arch = "riscv64")]
+mod signatures;
 mod text;
 #[cfg(target_arch = "riscv64")]
 mod tools;

@@ -28,7 +28,6 @@ use std::sync::{Arc, Weak};
 
 use foldhash::HashSet;
 
-#[allow(unused_imports)]
 pub(crate) use draft::Draft;
 pub use handle::{Function, Module};
 pub use slot::Retired;
@@ -139,7 +138,6 @@ impl Engine {
     }
 
     /// The signature of a function that the host has defined or that is loaded.
-    #[allow(dead_code)]
     pub(crate) fn signature(&self, name: &str) -> Option<Signature> {
         self.find(name)?.export().item.signature().cloned()
     }

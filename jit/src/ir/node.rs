@@ -239,6 +239,12 @@ impl Condition {
         [Eq, Ne, Sgt, Sle, Slt, Sge, Ugt, Ule, Ult, Uge][self as usize]
     }
 
+    /// The same relation between unsigned numbers.
+    #[inline]
+    pub const fn unsigned(self) -> Self {
+        if self.is_signed() { Self::ALL[self as usize + 4] } else { self }
+    }
+
     /// Whether it orders its operands as signed numbers.
     #[inline]
     pub const fn is_signed(self) -> bool {

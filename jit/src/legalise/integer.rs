@@ -13,16 +13,6 @@ pub(super) fn spare_bits(bits: u32) -> u32 {
     bits.next_multiple_of(XLEN) - bits
 }
 
-fn unsigned(condition: Condition) -> Condition {
-    match condition {
-        Condition::Slt => Condition::Ult,
-        Condition::Sge => Condition::Uge,
-        Condition::Sgt => Condition::Ugt,
-        Condition::Sle => Condition::Ule,
-        _ => condition,
-    }
-}
-
 impl Legaliser<'_> {
     /// The constant whose bits are those of `word(0)`, `word(1)` and so on.
     pub fn constant_from(&mut self, ty: ScalarType, word: impl Fn(usize) -> u64) -> Scalar {
@@ -308,7 +298,7 @@ impl Legaliser<'_> {
             }
             return self.cursor.compare_with(condition, differences, 0);
         }
-        let at = |index| if index + 1 == x.len() { condition } else { unsigned(condition) };
+        let at = |index| if index + 1 == x.len() { condition } else { condition.unsigned() };
         (1..x.len()).fold(self.cursor.compare(at(0), x[0], y[0]), |below, index| {
             let tied = self.cursor.compare(Condition::Eq, x[index], y[index]);
             let here = self.cursor.compare(at(index), x[index], y[index]);

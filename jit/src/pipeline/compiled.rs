@@ -23,6 +23,12 @@ impl Compiled {
         Session::new(options, Timer::default()).compile(text.as_ref())
     }
 
+    /// Compiles a module of IR, for tests that make it themselves.
+    #[doc(hidden)]
+    pub fn of_module(module: ir::Module, options: &Options) -> Result<Self> {
+        Session::new(options, Timer::default()).compile_module(module)
+    }
+
     /// What a machine needs to run it.
     pub fn cpu(&self) -> Cpu {
         self.cpu
@@ -69,9 +75,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn compile(&mut self, text: &[u8]) -> Result<Compiled> {
-        let (mut module, mut image) = (self.read(text)?, Image::default());
+        let module = self.read(text)?;
+        self.compile_module(module).map_err(|error| locate(error, text))
+    }
+
+    fn compile_module(&mut self, mut module: ir::Module) -> Result<Compiled> {
+        let mut image = Image::default();
         image.begin(Destination::Memory);
-        self.driver.run(&mut module, self.options, Product::Image(&mut image)).map_err(|error| locate(error, text))?;
+        self.driver.run(&mut module, self.options, Product::Image(&mut image))?;
         module.functions = Default::default();
         Ok(Compiled { module, image, cpu: self.options.cpu })
     }

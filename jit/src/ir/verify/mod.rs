@@ -13,7 +13,6 @@ use index_vec::IndexVec;
 use super::{Attributes, Block, Declarations, Flags, Function, Node, Op, Signature, Type, Value};
 use crate::cfg::{Cfg, Dominators};
 use crate::index::Table;
-use crate::{Error, ErrorKind};
 
 /// What is wrong with a function, and where.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,12 +23,6 @@ pub struct Fault {
     pub node: Value,
     /// The operand that is out of scope, or `Value::NONE` if the fault is of another kind.
     pub operand: Value,
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        Self::new(ErrorKind::Invalid, fault.message)
-    }
 }
 
 type Checked<T = ()> = Result<T, Box<Fault>>;
