@@ -8,7 +8,7 @@
 //! `team` forks, joins and synchronises; `schedule` shares out loops and `task` runs tasks; all wait
 //! through `sync`.
 
-#![cfg_attr(loom, allow(unused, reason = "the models leave out the pool and the C interface"))]
+#![cfg_attr(any(loom, count_lines), allow(unused, reason = "the models use only a part"))]
 
 pub mod canary;
 #[cfg(not(loom))]

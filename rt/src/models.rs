@@ -33,21 +33,29 @@ impl Data {
 
 type Run<'a> = &'a dyn Fn(&(dyn Fn(&Member) + Sync));
 
-/// Explores `scenario`, which runs `regions` regions on a team of `size`, up to so many `preemptions`.
-fn model(size: usize, regions: usize, preemptions: usize, scenario: impl Fn(Run) + Send + Sync + 'static) {
+/// Explores `scenario` up to so many `preemptions`, with the mailboxes for a team of `size`.
+fn explore(size: usize, preemptions: usize, scenario: impl Fn(&[&'static Mailbox], Region) + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 10_000;
     settings();
     builder.check(move || {
         let owned: Vec<_> = (1..size).map(|_| Mailbox::default()).collect();
-        // SAFETY: the workers are joined before the mailboxes are dropped.
-        let mailboxes: Vec<&'static Mailbox> =
-            owned.iter().map(|mailbox| unsafe { &*ptr::from_ref(mailbox) }).collect();
+        // SAFETY: each scenario joins its threads.
+        let mailboxes: Vec<_> = owned.iter().map(|mailbox| unsafe { &*ptr::from_ref(mailbox) }).collect();
+        scenario(
+            &mailboxes,
+            Region { parent: ptr::null(), level: 1, active_level: 1, controls: settings().controls() },
+        );
+    });
+}
+
+/// Explores `scenario`, which forks and joins `regions` times.
+fn model(size: usize, regions: usize, preemptions: usize, scenario: impl Fn(Run) + Send + Sync + 'static) {
+    explore(size, preemptions, move |mailboxes, region| {
         let serve = move |mailbox| serve_regions(mailbox, regions);
         let workers: Vec<_> = mailboxes.iter().map(|&mailbox| loom::thread::spawn(move || serve(mailbox))).collect();
-        let region = Region { parent: ptr::null(), level: 1, active_level: 1, controls: settings().controls() };
-        let team = Team::new(&mailboxes, region);
+        let team = Team::new(mailboxes, region);
         let level = std::cell::Cell::new(0);
         scenario(&|body| {
             // SAFETY: the job runs only within the region, where there is a current member.
@@ -120,22 +128,31 @@ fn cancellation_frees_a_barrier() {
 
 #[test]
 fn stealing_gives_each_chunk_once_across_nowait_loops() {
-    for (size, counts, preemptions) in [(2, &[3, 3][..], 2), (3, &[3][..], 1)] {
-        model(size, 1, preemptions, move |run| {
-            let cells = |&count: &u64| (0..count).map(|_| Data::default()).collect::<Vec<_>>();
-            let loops: Vec<_> = counts.iter().map(cells).collect();
-            run(&|member| {
-                for cells in &loops {
-                    member.begin_loop(iterations(cells.len() as u64), Plan::new(Schedule::Dynamic(1)));
-                    let mut had_last = false;
-                    while let Some((chunk, _)) = member.next_chunk() {
-                        assert!(!had_last);
-                        had_last = chunk.end == cells.len() as u64;
-                        cells[chunk.start as usize].add(1);
-                    }
-                }
-            });
-            assert!(loops.iter().flatten().all(|cell| cell.get() == 1));
+    fn take_chunks(member: &Member, counts: &[u64]) -> Vec<(usize, u64)> {
+        let mut taken = Vec::new();
+        for (index, &count) in counts.iter().enumerate() {
+            member.begin_loop(iterations(count), Plan::new(Schedule::Dynamic(1)));
+            while let Some((chunk, _)) = member.next_chunk() {
+                assert_ne!(taken.last(), Some(&(index, count - 1)), "a chunk after the last");
+                taken.push((index, chunk.start));
+            }
+        }
+        taken
+    }
+    // Without the fork and the join, whose interleavings would only multiply these.
+    for (size, counts, preemptions) in [(2, &[3][..], 4), (2, &[2, 1, 2], 3), (2, &[3, 3], 1), (3, &[3], 1)] {
+        explore(size, preemptions, move |mailboxes, region| {
+            let team = Team::new(mailboxes, region);
+            let start = |number: usize| {
+                let team = team.clone();
+                loom::thread::spawn(move || take_chunks(&team.members[number], counts))
+            };
+            let others: Vec<_> = (1..size).map(start).collect();
+            let mut taken = take_chunks(&team.members[0], counts);
+            taken.extend(others.into_iter().flat_map(|other| other.join().unwrap()));
+            taken.sort_unstable();
+            let all = counts.iter().enumerate().flat_map(|(index, &count)| (0..count).map(move |chunk| (index, chunk)));
+            assert!(taken.iter().copied().eq(all), "{taken:?}");
         });
     }
 }

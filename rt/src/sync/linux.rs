@@ -83,8 +83,7 @@ impl Spin {
 
     #[cold]
     fn give_way(&mut self) -> bool {
-        let waited = self.started.get_or_insert_with(Instant::now).elapsed();
-        let patient = waited < settings().patience || cfg!(count_lines);
+        let patient = self.started.get_or_insert_with(Instant::now).elapsed() < settings().patience;
         if patient {
             std::thread::yield_now();
         }

@@ -4,7 +4,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::platform::{AtomicU32, Spin, sleep, wake};
+use super::Spin;
+use super::platform::{AtomicU32, sleep, wake};
 
 const FREE: u32 = 0;
 const HELD: u32 = 1;

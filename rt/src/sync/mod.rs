@@ -13,9 +13,13 @@ mod platform;
 #[cfg(count_lines)]
 pub mod counted;
 
+#[cfg(count_lines)]
+pub use counted::Spin;
 pub use lock::Lock;
+#[cfg(not(count_lines))]
+pub use platform::Spin;
 pub(crate) use platform::per_thread;
-pub use platform::{AtomicU32, AtomicU64, Mutex, MutexGuard, Plain, Spin, fence};
+pub use platform::{AtomicU32, AtomicU64, Mutex, MutexGuard, Plain, fence};
 #[cfg(not(loom))]
 pub use platform::{count_as_worker, forget_workers};
 pub use signal::Signal;

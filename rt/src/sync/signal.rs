@@ -8,7 +8,8 @@
 
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use super::platform::{AtomicU32, Spin, sleep, wake};
+use super::Spin;
+use super::platform::{AtomicU32, sleep, wake};
 
 const ARMED: u32 = 1;
 const ONE: u32 = 2;
