@@ -143,10 +143,15 @@ impl Optimiser {
             self.rewrite(job);
         }
         self.unroll(job);
-        if job.timer.time(Pass::Loops, || self.loops.reduce(job.function, job.cfg, &mut self.sweeper)) {
-            job.analyse_cfg();
-        }
         job.timer.time(Pass::Inline, || inline::summarise(job.function, context, job.cfg, &mut self.sweeper, inlined))
+    }
+
+    /// Fits the loops of an optimised function to the machine. No caller should inline it after that, since the
+    /// other passes see less in it. It takes and leaves a valid `cfg`.
+    pub fn finish(&mut self, function: &mut Function, cfg: &mut Cfg, timer: &mut Timer) {
+        if cfg.loops.len() > 1 && timer.time(Pass::Loops, || self.loops.finish(function, cfg)) {
+            timer.time(Pass::Cfg, || cfg.analyse(function));
+        }
     }
 
     fn rotate(&mut self, job: &mut Job) -> bool {

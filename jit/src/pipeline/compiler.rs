@@ -45,15 +45,19 @@ impl Compiler {
     pub fn optimise(&mut self, function: &mut Function, context: Context) -> Result<Summary> {
         let _span = debug_span!("optimise", function = context.name(function)).entered();
         self.verify(function, context)?;
-        let Self { verifier, optimiser, cfg, dominators, timer, .. } = self;
+        let Self { optimiser, cfg, dominators, timer, .. } = self;
         let summary = optimiser.run(function, context.declarations, context.callees, cfg, dominators, timer);
-        if context.options.check {
-            let verdict = timer.time(Pass::Check, || verifier.check(function, context.declarations, cfg, dominators));
-            verdict.map_err(|fault| {
-                Error::new(ErrorKind::System, format_args!("wrong optimisation: {}", fault.message))
-            })?;
-        }
+        self.check_optimised(function, context)?;
         Ok(summary)
+    }
+
+    fn check_optimised(&mut self, function: &Function, context: Context) -> Result<()> {
+        if !context.options.check {
+            return Ok(());
+        }
+        let Self { verifier, cfg, dominators, timer, .. } = self;
+        let verdict = timer.time(Pass::Check, || verifier.check(function, context.declarations, cfg, dominators));
+        verdict.map_err(|fault| Error::new(ErrorKind::System, format_args!("wrong optimisation: {}", fault.message)))
     }
 
     /// The second half, for the function that was optimised or resumed last.
@@ -65,6 +69,8 @@ impl Compiler {
         code: &mut Code,
     ) -> Result<()> {
         let _span = debug_span!("generate", function = context.name(function)).entered();
+        self.optimiser.finish(function, &mut self.cfg, &mut self.timer);
+        self.check_optimised(function, context)?;
         let (Self { cfg, backend, frame, stages, encoder, timer, .. }, Context { declarations, options, .. }) =
             (self, context);
         check_size(function)?;

@@ -14,8 +14,8 @@ impl Deferred {
         self.nodes.push((from.block, from.edge, value));
     }
 
-    /// Moves the nodes to new blocks on their edges, and gives whether there are any such blocks.
-    pub fn split_edges(&mut self, function: &mut Function) -> bool {
+    /// Moves the nodes to new blocks on their edges.
+    pub fn split_edges(&mut self, function: &mut Function) {
         self.nodes.retain(|&(block, _, value)| {
             function.homes[value] == block && function.blocks[block].exit.kind != ExitKind::Jump
         });
@@ -25,21 +25,25 @@ impl Deferred {
                 let middle = split(function, on_edge[0].1);
                 on_edge.iter().for_each(|&(.., value)| function.homes[value] = middle);
             }
-            let (block, mut kept) = (from_block[0].0, 0);
-            let body = function.blocks[block].body;
-            for index in 0..body.len as usize {
-                let value = function.bodies[body][index];
-                if function.homes[value] == block {
-                    function.bodies[body][kept] = value;
-                    kept += 1;
-                } else {
-                    function.bodies.push(&mut function.blocks[function.homes[value]].body, value);
-                }
-            }
-            function.blocks[block].body.len = kept as u32;
+            evict(function, from_block[0].0);
         }
-        self.nodes.drain(..).count() > 0
+        self.nodes.clear();
     }
+}
+
+/// Moves each node of `block` that has been given another home to the end of that, and drops those with none.
+pub fn evict(function: &mut Function, block: Block) {
+    let (body, mut kept) = (function.blocks[block].body, 0);
+    for index in 0..body.len as usize {
+        let value = function.bodies[body][index];
+        if function.homes[value] == block {
+            function.bodies[body][kept] = value;
+            kept += 1;
+        } else if let Some(home) = function.blocks.get_mut(function.homes[value]) {
+            function.bodies.push(&mut home.body, value);
+        }
+    }
+    function.blocks[block].body.len = kept as u32;
 }
 
 /// Puts an empty block on an edge.

@@ -6,8 +6,9 @@ use index_vec::IndexVec;
 use super::edges::Deferred;
 use super::induction::{Counter, Induction};
 use super::linear::Writer;
+use super::uses::Uses;
 use crate::cfg::{Cfg, Loop, Predecessor};
-use crate::ir::{Access, Block, Condition, Flags, Function, Node, Op, Value};
+use crate::ir::{Access, Block, Condition, Flags, Function, Node, Op, Type, Value};
 use crate::opt::edit::{for_exit_operands, set_body, update_operands};
 
 /// A counter with a constant step, whose old value is used after the loop although each exit follows its increment.
@@ -38,17 +39,22 @@ struct Census {
 }
 
 impl Increments {
-    /// Places the increment of a counter. `uses` counts the uses of each value.
+    /// Places the increment of a counter.
     pub fn place(
         &mut self,
         function: &mut Function,
         induction: &Induction,
         counter: Counter,
-        uses: &IndexVec<Value, u32>,
+        uses: &Uses,
         deferred: &mut Deferred,
     ) {
-        let shape = induction.shape;
-        if uses[counter.param] < 2 || induction.cfg.loop_of[function.homes[counter.next]] != shape.region {
+        let (shape, home) = (induction.shape, function.homes[counter.next]);
+        // Selection folds comparisons into branches and extensions into their users, which makes later uses.
+        let is_tested = |block| tested(function, block).is_some_and(|test| test.args[..2].contains(&counter.param));
+        let narrow = function.ty(counter.param) < Type::WORD;
+        let outlived = narrow || uses.outlived[counter.next] || is_tested(home) || is_tested(shape.latch.block);
+        let uses = &uses.counts;
+        if !outlived || uses[counter.param] < 2 || induction.cfg.loop_of[home] != shape.region {
             return;
         }
         self.sink(function, counter.next, shape.latch.block, uses[counter.next]);

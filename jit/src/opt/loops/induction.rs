@@ -66,6 +66,10 @@ pub struct Counter {
 }
 
 impl Counter {
+    pub fn occurs_in(&self, linear: &Linear) -> bool {
+        linear.terms.iter().any(|term| term.atom.base == Base::Value(self.param))
+    }
+
     pub fn constant_step(&self, function: &Function) -> Option<i64> {
         function.constant(self.step).filter(|_| function.nodes[self.next].op != Op::Sub)
     }

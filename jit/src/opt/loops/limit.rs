@@ -2,8 +2,10 @@
 
 use super::induction::{Counter, Induction, commutes};
 use super::linear::{Linear, Writer};
-use crate::ir::{Block, Condition, ExitKind, Extension, Flags, Function, Op, Type, Value};
+use crate::ir::{Block, Condition, ExitKind, Extension, Flags, Function, Node, Op, Type, Value};
 
+/// How many exits of a loop are considered.
+const MAX_EXITS: usize = 4;
 /// A larger step could overflow what is computed from it.
 const MAX_STEP: u64 = 1 << 20;
 
@@ -29,15 +31,27 @@ pub struct Limit {
 }
 
 impl Limit {
-    /// The limit that ends `block`, which every whole iteration must run once.
+    /// The last few of a loop's own `blocks` that always run and leave it on a comparison, each with that node.
+    pub fn candidates<'a>(
+        function: &'a Function,
+        induction: &'a Induction,
+        blocks: &'a [(Block, bool)],
+    ) -> impl Iterator<Item = (Block, &'a Node)> {
+        let candidate = |&(block, always): &(Block, bool)| {
+            let exit = &function.blocks[block].exit;
+            let leaves =
+                || function.successors(block).any(|next| !induction.cfg.contains(induction.shape.region, next));
+            let test = (always && exit.kind == ExitKind::Branch && leaves()).then(|| &function.nodes[exit.value])?;
+            (test.op == Op::Compare).then_some((block, test))
+        };
+        blocks.iter().rev().filter_map(candidate).take(MAX_EXITS)
+    }
+
+    /// The limit that ends `block`, one of the [`Self::candidates`].
     pub fn of(function: &Function, induction: &Induction, block: Block) -> Option<Self> {
         let exit = &function.blocks[block].exit;
-        let test = function.nodes.get(exit.value).filter(|test| test.op == Op::Compare)?;
-        let stays = |index| induction.cfg.contains(induction.shape.region, function.edges[exit.edge(index)].target);
-        if exit.kind != ExitKind::Branch || stays(0) == stays(1) {
-            return None;
-        }
-        let ([mut moving, mut bound, _], stays_if) = (test.args, stays(0));
+        let (test, then) = (&function.nodes[exit.value], function.edges[exit.edge(0)].target);
+        let ([mut moving, mut bound, _], stays_if) = (test.args, induction.cfg.contains(induction.shape.region, then));
         let mut condition = if stays_if { test.condition() } else { test.condition().inverse() };
         if induction.is_invariant(function, moving) {
             (moving, bound, condition) = (bound, moving, condition.swapped());

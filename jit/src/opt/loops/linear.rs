@@ -49,21 +49,31 @@ pub struct Term {
 }
 
 /// No two terms have the same atoms, and no factor is zero.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Linear {
     pub terms: SmallVec<[Term; MAX_TERMS]>,
     pub constant: i64,
 }
 
+impl Clone for Linear {
+    /// Unlike the derived one, this copies the terms in one piece.
+    fn clone(&self) -> Self {
+        Self { terms: SmallVec::from_slice(&self.terms), constant: self.constant }
+    }
+}
+
 impl Linear {
     /// Adds a term, unless there is no room for it.
     pub fn add(&mut self, term: Term) -> Option<()> {
-        match self.terms.iter().position(|known| (known.atom, known.times) == (term.atom, term.times)) {
-            Some(index) => self.terms[index].factor = self.terms[index].factor.wrapping_add(term.factor),
+        match self.terms.iter().position(|known| known.atom == term.atom && known.times == term.times) {
+            Some(index) => match self.terms[index].factor.wrapping_add(term.factor) {
+                0 => _ = self.terms.remove(index),
+                factor => self.terms[index].factor = factor,
+            },
+            None if term.factor == 0 => {}
             None if self.terms.len() == MAX_TERMS => return None,
             None => self.terms.push(term),
         }
-        self.terms.retain(|term| term.factor != 0);
         Some(())
     }
 

@@ -1,7 +1,14 @@
 //! Loop optimisations.
 //!
-//! [`induction`] and [`limit`] say what is linear in a loop and how often it runs. The passes built on them come
-//! last in the middle end, since they choose the registers that the loop will step.
+//! [`induction`] and [`limit`] say what is linear in a loop and how often it runs. The passes run at three times:
+//!
+//! | When | Pass | What for |
+//! |---|---|---|
+//! | Before promotion | [`rotate`] | A body that is sure to run, with its test at the end |
+//! | After the rewrite | [`unroll`] | Constants in place of counters |
+//! | Last, when inlining is over | [`reduce`], [`increments`], [`stretch`] | Few instructions for each iteration |
+//!
+//! The last three share one count of uses and one `Cfg`, and leave code that no rewrite has to tidy.
 
 mod edges;
 mod increments;
@@ -11,6 +18,8 @@ mod linear;
 mod promise;
 mod reduce;
 mod rotate;
+mod stream;
+mod stretch;
 mod unroll;
 mod uses;
 
@@ -21,17 +30,19 @@ use self::edges::Deferred;
 use self::increments::Increments;
 use self::induction::{Induction, Shape};
 use self::reduce::Reducer;
+use self::stretch::Stretcher;
 use self::uses::Uses;
-use super::sweep::Sweeper;
 use crate::cfg::Cfg;
-use crate::index::Table;
 use crate::ir::{Function, Value};
 
 #[derive(Default)]
 pub struct Loops {
+    /// The loops that have counters, inner ones first.
+    counted: Vec<Shape>,
     uses: Uses,
     reducer: Reducer,
     increments: Increments,
+    stretcher: Stretcher,
     deferred: Deferred,
 }
 
@@ -41,52 +52,37 @@ fn shapes(cfg: &Cfg) -> impl Iterator<Item = Shape> {
 }
 
 impl Loops {
-    /// Reduces strength and places increments, given a valid `cfg` and no aliases. Gives whether it added blocks.
-    pub fn reduce(&mut self, function: &mut Function, cfg: &Cfg, sweeper: &mut Sweeper) -> bool {
-        if shapes(cfg).all(|shape| Induction::new(function, cfg, shape).counters.is_empty()) {
-            return false;
+    /// Gives counted loops their final form. It takes a valid `cfg` and no aliases, and gives whether it added blocks.
+    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
+        self.counted.clear();
+        self.counted.extend(shapes(cfg).filter(|&shape| !Induction::new(function, cfg, shape).counters.is_empty()));
+        let Some(first) = self.counted.iter().map(|shape| cfg.positions[shape.header]).min() else { return false };
+        self.uses.count(function, &cfg.order[first as usize..]);
+        for index in 0..self.counted.len() {
+            self.reduce(function, cfg, self.counted[index]);
         }
-        self.uses.always.reset(function.blocks.len(), false);
-        self.count_uses(function, cfg, sweeper);
-        let nodes = function.nodes.len();
-        self.for_counted(function, cfg, |loops, function, induction| {
-            promise::add_flags(function, induction);
-            loops.reducer.run(function, induction, &mut loops.uses);
-        });
-        if function.nodes.len() > nodes {
-            self.count_uses(function, cfg, sweeper);
-        }
-        self.for_counted(function, cfg, |Self { increments, uses, deferred, .. }, function, induction| {
-            for &counter in &induction.counters {
-                increments.place(function, induction, counter, &uses.counts, deferred);
-                uses.catch_up(function);
-            }
-        });
         self.increments.finish(function, cfg);
-        self.deferred.split_edges(function)
+        let blocks = function.blocks.len();
+        for &shape in self.counted.iter().filter(|shape| shape.header == shape.latch.block) {
+            self.stretcher.run(function, &Induction::new(function, cfg, shape));
+        }
+        self.deferred.split_edges(function);
+        function.blocks.len() > blocks
     }
 
-    fn count_uses(&mut self, function: &mut Function, cfg: &Cfg, sweeper: &mut Sweeper) {
-        sweeper.run(function, cfg);
-        std::mem::swap(&mut self.uses.counts, &mut sweeper.uses);
-    }
-
-    /// Visits each loop that has counters. What `visit` adds to the block before a loop ends up on the way in.
-    fn for_counted(
-        &mut self,
-        function: &mut Function,
-        cfg: &Cfg,
-        visit: impl Fn(&mut Self, &mut Function, &Induction),
-    ) {
-        for shape in shapes(cfg) {
-            let (induction, first_new) = (Induction::new(function, cfg, shape), function.nodes.len());
-            if !induction.counters.is_empty() {
-                visit(self, function, &induction);
-            }
-            let added = (first_new..function.nodes.len()).map(Value::new);
-            for value in added.filter(|&value| function.homes[value] == shape.entry.block) {
-                self.deferred.add(shape.entry, value);
-            }
+    fn reduce(&mut self, function: &mut Function, cfg: &Cfg, shape: Shape) {
+        let (mut induction, first_new) = (Induction::new(function, cfg, shape), function.nodes.len());
+        promise::add_flags(function, &induction);
+        if self.reducer.run(function, &induction, &mut self.uses) {
+            induction = Induction::new(function, cfg, shape);
+        }
+        for &counter in &induction.counters {
+            self.increments.place(function, &induction, counter, &self.uses, &mut self.deferred);
+            self.uses.catch_up(function);
+        }
+        let added = (first_new..function.nodes.len()).map(Value::new);
+        for setup in added.filter(|&value| function.homes[value] == shape.entry.block) {
+            self.deferred.add(shape.entry, setup);
         }
     }
 }

@@ -1,56 +1,34 @@
-//! Strength reduction: linear addresses become pointers that step, and an exit test moves to one of those.
+//! Strength reduction: each stream of accesses gets a pointer that steps, and an exit test moves to one of those.
 //!
-//! Accesses whose addresses differ by a constant form a *stream*, which one pointer serves. A pointer costs an
-//! addition in each iteration, as Zba's scaled addition does, so most streams only pay when the counter dies with
-//! them. Each plan is therefore tried on the use counts first: all of a counter's streams with its exit test, then
-//! all without the test, then each alone.
+//! A pointer costs an addition in each iteration, as Zba's scaled addition does, so most streams only pay when the
+//! counter dies with them. Each plan is therefore tried on the use counts first: all of a counter's streams with its
+//! exit test, then all without the test, then each alone.
 
+use super::edges::evict;
 use super::induction::{Counter, Induction};
 use super::limit::Limit;
 use super::linear::{Linear, Writer};
+use super::stream::{Stream, StreamSet, Streams, indices};
 use super::uses::{INSTRUCTION, Uses};
-use crate::ir::{Access, Block, Condition, Cursor, ExitKind, Extension, Function, Node, Op, Type, Value};
+use crate::ir::{Access, Block, Condition, Cursor, Extension, Function, Node, Op, Type, Value};
+use crate::opt::edit::retain_params;
 
 /// The most new pointers in a loop.
-const MAX_STREAMS: usize = 12;
+const MAX_POINTERS: usize = 12;
 /// The same for one that makes calls, across which few registers live.
-const MAX_STREAMS_WITH_CALLS: usize = 2;
-/// How many exits are considered for a limit.
-const MAX_EXITS: usize = 4;
+const MAX_POINTERS_WITH_CALLS: usize = 2;
 /// A pointer with a larger step is not tested.
 const MAX_STEP: u64 = 1 << 20;
-
-/// A set of streams, one bit each.
-type Streams = u32;
-
-struct Stream {
-    /// The address of the first access.
-    linear: Linear,
-    /// Its value in the first iteration, or that of `pointer` once there is one.
-    start: Linear,
-    step: Linear,
-    /// The least and the greatest distance of an access from the first.
-    reach: (i64, i64),
-    /// The first block that accesses it in every iteration.
-    sure: Option<Block>,
-    /// The counter that is its pointer, once there is one.
-    pointer: Option<Counter>,
-}
-
-struct Member {
-    access: Value,
-    stream: usize,
-    offset: i64,
-}
 
 #[derive(Default)]
 pub struct Reducer {
     blocks: Vec<(Block, bool)>,
-    streams: Vec<Stream>,
-    members: Vec<Member>,
-    calls: bool,
-    /// How many edges leave the loop from its own blocks; more than one if there are inner loops.
-    exits: usize,
+    streams: Streams,
+    /// The steps and gaps that have been computed before the loop.
+    strides: Vec<(Linear, Value)>,
+    /// For each stream with a new address, that value and its distance from the stream's first access.
+    addresses: Vec<(Value, i64)>,
+    dead: Vec<Value>,
 }
 
 struct Reduction<'a> {
@@ -58,150 +36,95 @@ struct Reduction<'a> {
     induction: &'a Induction<'a>,
     uses: &'a mut Uses,
     tables: &'a mut Reducer,
+    /// The streams that have been given addresses.
+    done: StreamSet,
     pointers: usize,
 }
 
 impl Reducer {
-    /// Reduces one loop. New invariants go to the end of the block that enters it.
-    pub fn run(&mut self, function: &mut Function, induction: &Induction, uses: &mut Uses) {
-        induction.shape.own_blocks(function, induction.cfg, &mut self.blocks);
+    /// Reduces one loop, and gives whether that changed it. New invariants go to the end of the block before it.
+    pub fn run(&mut self, function: &mut Function, induction: &Induction, uses: &mut Uses) -> bool {
+        let (shape, nodes) = (induction.shape, function.nodes.len());
+        shape.own_blocks(function, induction.cfg, &mut self.blocks);
+        self.streams.find(function, induction, &self.blocks);
+        if self.streams.all.is_empty() {
+            return false;
+        }
         self.blocks.iter().for_each(|&(block, always)| uses.always[block] = always);
-        self.find_streams(function, induction);
-        if self.streams.is_empty() {
-            return;
-        }
-        let mut reduction = Reduction { function, induction, uses, tables: self, pointers: 0 };
+        self.strides.clear();
+        self.dead.clear();
+        self.addresses.resize(self.streams.all.len(), (Value::NONE, 0));
+        let mut reduction = Reduction { function, induction, uses, tables: self, done: 0, pointers: 0 };
         induction.counters.iter().for_each(|&counter| reduction.reduce_counter(counter));
-    }
-
-    fn find_streams(&mut self, function: &Function, induction: &Induction) {
-        self.streams.clear();
-        self.members.clear();
-        let (cfg, region) = (induction.cfg, induction.shape.region);
-        (self.calls, self.exits) = (false, 2 * (cfg.blocks(region).len() - self.blocks.len()));
-        for index in 0..self.blocks.len() {
-            let (block, always) = self.blocks[index];
-            self.exits += function.successors(block).filter(|&next| !cfg.contains(region, next)).count();
-            for &value in function.body(block) {
-                match function.nodes[value].op {
-                    Op::Load | Op::Store => _ = self.join_stream(function, induction, value, always.then_some(block)),
-                    op => self.calls |= matches!(op, Op::Call | Op::MemCopy | Op::MemMove | Op::MemSet),
-                }
-            }
+        let changed = function.nodes.len() > nodes;
+        if changed {
+            self.blocks.iter().for_each(|&(block, _)| evict(function, block));
+            retain_params(function, shape.header, &[shape.entry, shape.latch], |_, param, _| {
+                !self.dead.contains(&param)
+            });
         }
-    }
-
-    fn join_stream(
-        &mut self,
-        function: &Function,
-        induction: &Induction,
-        access: Value,
-        sure: Option<Block>,
-    ) -> Option<()> {
-        let node = &function.nodes[access];
-        if induction.is_invariant(function, node.args[0]) {
-            return None;
-        }
-        let mut linear = induction.expand(function, node.args[0], Extension::None)?;
-        linear.constant = linear.constant.wrapping_add(node.access().offset.into());
-        let distance = |stream: &Stream| linear.constant.wrapping_sub(stream.linear.constant);
-        let near = |stream: &Stream| (-2040..2040).contains(&distance(stream)) && stream.linear.is_parallel(&linear);
-        let index = match self.streams.iter().position(near) {
-            Some(index) => index,
-            None if self.streams.len() == Streams::BITS as usize => return None,
-            None => {
-                self.streams.push(Stream::new(function, induction, linear.clone())?);
-                self.streams.len() - 1
-            }
-        };
-        let stream = &mut self.streams[index];
-        let offset = distance(stream);
-        stream.reach = (stream.reach.0.min(offset), stream.reach.1.max(offset));
-        stream.sure = stream.sure.or(sure);
-        self.members.push(Member { access, stream: index, offset });
-        Some(())
-    }
-}
-
-impl Stream {
-    fn new(function: &Function, induction: &Induction, linear: Linear) -> Option<Self> {
-        let step = induction.step(function, &linear).filter(|step| step.as_constant() != Some(0))?;
-        let pointer = match &linear.terms[..] {
-            [term] if term.factor == 1 && term.times.is_none() => induction.counter(term).copied(),
-            _ => None,
-        };
-        let pointer = pointer.filter(|counter| function.ty(counter.param) == Type::Ptr);
-        let mut start = induction.start(function, &linear)?;
-        if pointer.is_some() {
-            let offset = i32::try_from(linear.constant).ok()?;
-            start.constant = start.constant.wrapping_sub(offset.into());
-        }
-        Some(Self { start, linear, step, reach: (0, 0), sure: None, pointer })
-    }
-
-    /// How far its new pointer is from the first access: at the base if that saves an addition, and otherwise at
-    /// the lowest access, since only offsets that are not negative compress.
-    fn bias(&self) -> i64 {
-        let (base, (low, high)) = (self.start.constant.wrapping_neg(), self.reach);
-        if (high - 2047..=low + 2048).contains(&base) { base } else { low.max(high - 2047) }
+        changed
     }
 }
 
 impl Reduction<'_> {
     fn reduce_counter(&mut self, counter: Counter) {
-        let uses_counter = |stream: &Stream| {
-            let mut counters = stream.linear.terms.iter().filter_map(|term| self.induction.counter(term));
-            stream.pointer.is_none() && counters.any(|other| other.param == counter.param)
-        };
-        let streams = self.tables.streams.iter().enumerate().filter(|(_, stream)| uses_counter(stream));
-        let family: Streams = streams.map(|(index, _)| 1 << index).sum();
-        if let Some(limit) = self.find_limit(counter)
-            && let Some(tested) = self.choose_tested(&limit, counter, family)
+        let (mut family, mut others) = (0, 0);
+        for (index, stream) in self.tables.streams.all.iter().enumerate() {
+            match stream.pointer {
+                Some(pointer) => others |= StreamSet::from(pointer.param != counter.param) << index,
+                None => family |= StreamSet::from(counter.occurs_in(&stream.linear)) << index,
+            }
+        }
+        family &= !self.done;
+        if family | others != 0
+            && let Some(limit) = self.find_limit(counter)
+            && let Some(tested) = self.choose_tested(&limit, family | others)
             && self.try_plan(counter, family, Some(&limit))
         {
             return self.replace_test(&limit, tested);
         }
         if family != 0 && !self.try_plan(counter, family, None) && family.count_ones() > 1 {
-            for index in indices(family) {
-                self.try_plan(counter, 1 << index, None);
-            }
+            indices(family).for_each(|index| _ = self.try_plan(counter, 1 << index, None));
         }
     }
 
     /// The last exit that depends on `counter`.
     fn find_limit(&self, counter: Counter) -> Option<Limit> {
         let (function, induction) = (&*self.function, self.induction);
-        let (cfg, region) = (induction.cfg, induction.shape.region);
-        let exits = self.tables.blocks.iter().rev().filter(|&&(block, always)| {
-            always
-                && function.blocks[block].exit.kind == ExitKind::Branch
-                && function.successors(block).any(|next| !cfg.contains(region, next))
-        });
-        exits.take(MAX_EXITS).filter_map(|&(block, _)| Limit::of(function, induction, block)).find(|limit| {
-            let linear = induction.expand(function, limit.moving, Extension::None).unwrap_or_default();
-            linear.terms.iter().any(|term| induction.counter(term).is_some_and(|other| other.param == counter.param))
-        })
+        let depends =
+            |value| induction.expand(function, value, Extension::None).is_some_and(|sum| counter.occurs_in(&sum));
+        Limit::candidates(function, induction, &self.tables.blocks)
+            .filter(|(_, test)| {
+                test.args[..2].iter().any(|&side| !induction.is_invariant(function, side) && depends(side))
+            })
+            .find_map(|(block, _)| Limit::of(function, induction, block))
     }
 
     /// A stream whose pointer can stand in for the counter in its exit test.
-    fn choose_tested(&self, limit: &Limit, counter: Counter, family: Streams) -> Option<usize> {
-        let suits = |&(index, stream): &(usize, &Stream)| {
-            let present = family >> index & 1 == 1 || stream.pointer.is_some_and(|own| own.param != counter.param);
-            let Some(step) = stream.step.as_constant().filter(|step| step.unsigned_abs() <= MAX_STEP) else {
-                return false;
-            };
-            // A loop that must walk the whole way cannot wrap around the address space.
-            let walks = stream.sure.is_some() && self.tables.exits == 1 && !self.tables.calls;
-            let faithful = if limit.overshoots {
-                walks || limit.small && self.is_proven(stream, limit)
-            } else {
-                walks || limit.small || step / limit.step % 2 != 0
-            };
-            present && step % limit.step == 0 && faithful
+    fn choose_tested(&self, limit: &Limit, among: StreamSet) -> Option<usize> {
+        let (streams, cfg, region) = (&self.tables.streams, self.induction.cfg, self.induction.shape.region);
+        let leaves = |block| self.function.successors(block).any(|next| !cfg.contains(region, next));
+        let straight = || {
+            let blocks = &self.tables.blocks;
+            blocks.len() == cfg.blocks(region).len()
+                && blocks.iter().all(|&(block, _)| block == limit.block || !leaves(block))
         };
-        let candidates = self.tables.streams.iter().enumerate().filter(suits);
+        let suits = |stream: &Stream| {
+            let step =
+                stream.step.as_constant().filter(|step| step.unsigned_abs() <= MAX_STEP && step % limit.step == 0)?;
+            // A loop that must walk the whole way cannot wrap around the address space.
+            let walks = || stream.sure.is_some() && !streams.calls && straight();
+            Some(if limit.overshoots {
+                limit.small && self.is_proven(stream, limit) || walks()
+            } else {
+                limit.small || step / limit.step % 2 != 0 || walks()
+            })
+        };
         let cost = |stream: &Stream| (!self.is_proven(stream, limit), stream.start.terms.len());
-        candidates.min_by_key(|(_, stream)| cost(stream)).map(|(index, _)| index)
+        indices(among)
+            .filter(|&index| suits(&streams.all[index]) == Some(true))
+            .min_by_key(|&index| cost(&streams.all[index]))
     }
 
     /// Whether the stream is accessed before each test, so that its pointer is a real address there.
@@ -210,56 +133,97 @@ impl Reduction<'_> {
         stream.sure.is_some_and(|block| positions[block] <= positions[limit.block])
     }
 
-    /// Gives the streams their pointers, if that pays together with dropping the test of `limit`.
-    fn try_plan(&mut self, counter: Counter, streams: Streams, limit: Option<&Limit>) -> bool {
-        let (function, induction, uses) = (&*self.function, self.induction, &mut *self.uses);
-        let count = streams.count_ones() as usize;
-        if self.pointers + count > if self.tables.calls { MAX_STREAMS_WITH_CALLS } else { MAX_STREAMS } {
+    /// Gives the streams of `set` their addresses, if that pays together with dropping the test of `limit`.
+    fn try_plan(&mut self, counter: Counter, set: StreamSet, limit: Option<&Limit>) -> bool {
+        let (function, induction, uses, streams) =
+            (&mut *self.function, self.induction, &mut *self.uses, &self.tables.streams);
+        let pointers = self.pointers + indices(set).filter(|&index| streams.leader(index, set).is_none()).count();
+        if pointers > if streams.calls { MAX_POINTERS_WITH_CALLS } else { MAX_POINTERS } {
             return false;
         }
-        let members = self.tables.members.iter().filter(|member| streams >> member.stream & 1 == 1);
+        let members = streams.members.iter().filter(|member| set >> member.stream & 1 == 1);
         let addresses = members.map(|member| function.nodes[member.access].args[0]);
         let test = limit.map(|limit| function.blocks[limit.block].exit.value);
         let saved: i32 = addresses.chain(test).map(|value| uses.release(function, induction, value)).sum();
-        let dies = uses.counts[counter.param] == 1 && uses.counts[counter.next] == 1;
-        if saved + if dies { INSTRUCTION } else { 0 } <= count as i32 * INSTRUCTION || limit.is_some() && !dies {
+        let dies = uses.counts[counter.param] == 1
+            && uses.counts[counter.next] == 1
+            && induction.cfg.loop_of[function.homes[counter.next]] == induction.shape.region;
+        let gain = saved + (i32::from(dies) - set.count_ones() as i32) * INSTRUCTION;
+        if gain <= 0 || limit.is_some() && !dies {
             uses.roll_back();
             return false;
         }
         if dies {
             uses.release(function, induction, counter.first);
             uses.release(function, induction, counter.next);
+            self.tables.dead.push(counter.param);
         }
-        uses.commit();
-        self.pointers += count;
-        indices(streams).for_each(|index| self.add_pointer(index));
+        uses.commit(function, induction);
+        (self.pointers, self.done) = (pointers, self.done | set);
+        for index in indices(set) {
+            self.tables.addresses[index] = match self.tables.streams.leader(index, set) {
+                Some((leader, gap)) => self.follow(index, leader, gap),
+                None => self.add_pointer(index),
+            };
+            self.redirect(index);
+        }
         true
     }
 
-    fn add_pointer(&mut self, index: usize) {
-        let (shape, function, stream) = (self.induction.shape, &mut *self.function, &mut self.tables.streams[index]);
+    /// The value of a step or a gap, computed once before the loop.
+    fn stride(&mut self, linear: Linear) -> Value {
+        let same = |known: &Linear| known.constant == linear.constant && known.is_parallel(&linear);
+        if let Some(&(_, value)) = self.tables.strides.iter().find(|(known, _)| same(known)) {
+            return value;
+        }
+        let value =
+            Writer { function: self.function, block: self.induction.shape.entry.block }.sum(&linear, Type::WORD);
+        self.tables.strides.push((linear, value));
+        value
+    }
+
+    fn add_pointer(&mut self, index: usize) -> (Value, i64) {
+        let step = self.stride(self.tables.streams.all[index].step.clone());
+        let (shape, function, stream) =
+            (self.induction.shape, &mut *self.function, &mut self.tables.streams.all[index]);
         let bias = stream.bias();
         stream.start.constant = stream.start.constant.wrapping_add(bias);
-        let mut before = Writer { function, block: shape.entry.block };
-        let (first, step) = (before.sum(&stream.start, Type::Ptr), before.sum(&stream.step, Type::WORD));
+        let first = Writer { function, block: shape.entry.block }.sum(&stream.start, Type::Ptr);
         let param = function.add_param(shape.header, Type::Ptr);
         let next = Cursor::new(function, shape.latch.block).binary(Op::Offset, param, step);
         self.uses.catch_up(function);
         for (edge, arg) in [(shape.entry.edge, first), (shape.latch.edge, next)] {
             function.lists.push(&mut function.edges[edge].args, arg);
-            self.uses.acquire(arg);
-        }
-        for member in self.tables.members.iter().filter(|member| member.stream == index) {
-            let node = &mut function.nodes[member.access];
-            node.args[0] = param;
-            *node = node.with_access(Access { offset: (member.offset - bias) as i32, ..node.access() });
-            self.uses.acquire(param);
+            self.uses.counts[arg] += 1;
         }
         stream.pointer = Some(Counter { param, first, next, step });
+        (param, bias)
+    }
+
+    /// Computes a stream's address from its leader's, just before its first access.
+    fn follow(&mut self, index: usize, leader: usize, gap: Linear) -> (Value, i64) {
+        let ((base, bias), gap) = (self.tables.addresses[leader], self.stride(gap));
+        let (function, opening) = (&mut *self.function, self.tables.streams.all[index].opening.unwrap_or_default());
+        let address = Cursor::new(function, function.homes[opening]).binary(Op::Offset, base, gap);
+        let body = &mut function.bodies[function.blocks[function.homes[opening]].body];
+        let place = body.iter().position(|&value| value == opening).unwrap_or_default();
+        body[place..].rotate_right(1);
+        self.uses.catch_up(function);
+        (address, bias)
+    }
+
+    fn redirect(&mut self, index: usize) {
+        let (address, bias) = self.tables.addresses[index];
+        for member in self.tables.streams.members.iter().filter(|member| member.stream == index) {
+            let node = &mut self.function.nodes[member.access];
+            node.args[0] = address;
+            *node = node.with_access(Access { offset: (member.offset - bias) as i32, ..node.access() });
+            self.uses.counts[address] += 1;
+        }
     }
 
     fn replace_test(&mut self, limit: &Limit, tested: usize) {
-        let (induction, stream) = (self.induction, &self.tables.streams[tested]);
+        let (induction, stream) = (self.induction, &self.tables.streams.all[tested]);
         let (Some(pointer), Some(step)) = (stream.pointer, stream.step.as_constant()) else { return };
         let signed = limit.signed_distance().filter(|_| self.is_proven(stream, limit));
         let (function, positions) = (&mut *self.function, &induction.cfg.positions);
@@ -290,10 +254,6 @@ impl Reduction<'_> {
         let test = function.append(limit.block, Node::compare(condition, moving, end));
         function.blocks[limit.block].exit.value = test;
         self.uses.catch_up(function);
-        self.uses.acquire(test);
+        self.uses.counts[test] += 1;
     }
-}
-
-fn indices(streams: Streams) -> impl Iterator<Item = usize> {
-    (0..(Streams::BITS - streams.leading_zeros()) as usize).filter(move |index| streams >> index & 1 == 1)
 }

@@ -6,7 +6,7 @@
 use super::induction::{Induction, Shape};
 use super::limit::Limit;
 use crate::cfg::Cfg;
-use crate::ir::{Block, ExitKind, Function, Op, Value};
+use crate::ir::{Block, ExitKind, Function, Node, Op, Value};
 use crate::opt::edit::jump;
 use crate::opt::ssa::Copier;
 
@@ -49,7 +49,7 @@ impl Unroller {
         }
         let induction = Induction::new(function, cfg, shape);
         let nodes = || blocks.iter().map(|&block| function.blocks[block].body.len + 1).sum::<u32>();
-        if induction.counters.is_empty()
+        if !induction.counters.iter().any(|counter| function.nodes[counter.first].op.floats())
             || blocks.iter().any(|&block| cfg.loop_of[block] != shape.region)
             || nodes() > MAX_NODES
         {
@@ -57,13 +57,12 @@ impl Unroller {
         }
         super::promise::add_flags(function, &induction);
         shape.own_blocks(function, cfg, &mut self.blocks);
-        let mut limits = self
-            .blocks
-            .iter()
-            .rev()
-            .filter(|(_, always)| *always)
-            .filter_map(|&(block, _)| Limit::of(function, &induction, block));
+        let is_fixed = |test: &Node| test.args[..2].iter().any(|&side| function.nodes[side].op.floats());
+        let mut limits = Limit::candidates(function, &induction, &self.blocks)
+            .filter(|(_, test)| is_fixed(test))
+            .filter_map(|(block, _)| Limit::of(function, &induction, block));
         let (limit, stays) = limits.find_map(|limit| limit.constant_stays().map(|stays| (limit, stays)))?;
+        drop(limits);
         (stays < MAX_TRIPS && (stays + 1) * self.size(function, &induction)? <= MAX_SIZE).then_some((
             shape,
             limit,
