@@ -15,7 +15,7 @@ fn is_parameter_hint(word: &[u8]) -> bool {
         b"nonnull" | b"captures" | b"nocapture" | b"readonly" | b"writeonly" | b"readnone" | b"noalias" | b"range"
         | b"dereferenceable" | b"dereferenceable_or_null" | b"returned" | b"immarg" | b"nofree" | b"sret"
         | b"initializes" | b"writable" | b"dead_on_unwind" | b"dead_on_return" | b"nofpclass" | b"inreg" | b"noext"
-        | b"allocalign" | b"allocptr" | b"elementtype" | b"byref" | b"alignstack")
+        | b"allocalign" | b"allocptr" | b"byref" | b"alignstack")
 }
 
 /// Function attributes that change nothing here.
@@ -69,9 +69,9 @@ impl Reader<'_> {
                     self.lexer.expect(b')')?;
                 }
             }
-            b"byval" => {
+            word @ (b"byval" | b"elementtype") => {
                 self.lexer.expect(b'(')?;
-                passing.copied = self.ty()?;
+                (passing.copied, passing.pointee) = (word == b"byval", self.ty()?);
                 self.lexer.expect(b')')?;
             }
             word if is_parameter_hint(word) => self.skip_operands()?,
@@ -178,6 +178,6 @@ impl Reader<'_> {
 
 impl Default for Passing {
     fn default() -> Self {
-        Self { extension: Extension::None, copied: Ty::NONE, align: 1 }
+        Self { extension: Extension::None, copied: false, pointee: Ty::NONE, align: 1 }
     }
 }

@@ -218,10 +218,13 @@ impl<'s> Reader<'s> {
             let tied = inputs.iter().position(shares).map(|index| hidden[indirect + index]);
             if !is_indirect(output) {
                 results.extend(self.assembly_output(result_types.next().unwrap_or(ty), tied, at)?);
-            } else if let (Some(Argument { operand: Operand { ty: Ty::PTR, value }, .. }), Some(tied)) =
-                (addresses.next(), tied)
-            {
-                self.store_value(*value, tied, Access::aligned(Type::I8, 0), at)?;
+            } else if let Some(Argument { operand, passing }) = addresses.next()
+&& let Some(tied) = tied
+// An input that stands for an aggregate is its address, and there is nothing to store.
+&& operand.ty == Ty::PTR && passing.pointee != Ty::NONE && self.types.lanes(passing.pointee).is_some() {
+let parts = self.assembly_output(passing.pointee, Some(tied), at)?;
+let output = self.gather(passing.pointee, &parts);
+self.store_value(operand.value, output, Access::aligned(Type::I8, 0), at)?;
             }
         }
         Ok(if ty == Ty::VOID { Operand::VOID } else { self.gather(ty, &results) })

@@ -19,8 +19,10 @@ const ADDRESS: Param = Param::new(Type::Ptr, Extension::None);
 #[derive(Clone, Copy)]
 pub struct Passing {
     pub extension: Extension,
-    /// For `byval`, the type of which the caller makes a copy; otherwise `Ty::NONE`.
-    pub copied: Ty,
+    /// Whether the caller passes the address of a copy of the pointee.
+pub copied: bool,
+/// The operand of `byval` or `elementtype`, or `Ty::NONE`.
+pub pointee: Ty,
     pub align: u32,
 }
 
@@ -140,12 +142,12 @@ impl Reader<'_> {
     /// Appends to `self.values` what passes an argument or a result.
     #[inline]
     pub(super) fn send(&mut self, Argument { operand, passing }: Argument, at: u32) -> Result<()> {
-        if operand.ty.core().is_some() && passing.copied == Ty::NONE {
+        if operand.ty.core().is_some() && !(passing.copied && operand.ty == Ty::PTR) {
             self.values.push(operand.value);
             return Ok(());
         }
         if operand.ty == Ty::PTR {
-            let layout = self.types.layout(passing.copied, at)?;
+            let layout = self.types.layout(passing.pointee, at)?;
             let copy = self.legalise(|legaliser| legaliser.temporary(layout.size, layout.align.max(passing.align)));
             let size = self.function.add_constant(Type::WORD, layout.size as i64);
             self.cursor().push(Node::bulk(Op::MemCopy, [copy, operand.value, size], [layout.align, passing.align]));

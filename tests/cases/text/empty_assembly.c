@@ -1,4 +1,4 @@
-// stdout: 5 6 7 7 2.5 9 11 1
+// stdout: 5 6 7 7 2.5 9 11 1 3
 #include <stdio.h>
 
 int main(void) {
@@ -12,5 +12,7 @@ int main(void) {
     __asm__("" : "+f"(x), "+rm"(e) : "i"(3), "m"(c));
     __asm__("# a comment" : "=r"(wide) : "0"(11));
     __asm__("" : "+r"(pair));
-    printf("%d %d %d %d %g %d %d %d\n", a, b, c, d, x, e, (int)wide, (int)(pair >> 64));
+    struct { char bytes[3]; } small = {{1, 2, 3}};
+    __asm__("" : "+g"(small));
+    printf("%d %d %d %d %g %d %d %d %d\n", a, b, c, d, x, e, (int)wide, (int)(pair >> 64), small.bytes[2]);
 }
