@@ -23,8 +23,15 @@ pub struct Location {
 }
 
 impl Location {
-    #[inline]
-    pub fn new(function: &Function, mut address: Value, mut offset: i64, size: u64) -> Self {
+    #[inline(always)]
+    pub fn new(function: &Function, address: Value, offset: i64, size: u64) -> Self {
+        match function.nodes[address].op {
+            Op::Slot | Op::Symbol | Op::Alias | Op::Offset => Self::derived(function, address, offset, size),
+            _ => Self { base: Base::Value(address), offset, size },
+        }
+    }
+
+    fn derived(function: &Function, mut address: Value, mut offset: i64, size: u64) -> Self {
         for _ in 0..MAX_STEPS {
             let node = &function.nodes[address];
             let base = match node.op {
@@ -47,7 +54,7 @@ impl Location {
     }
 
     /// What a `Load` reads, or what a `Store`, `MemCopy`, `MemMove` or `MemSet` writes.
-    #[inline]
+    #[inline(always)]
     pub fn of(function: &Function, node: &Node) -> Self {
         let (offset, size) = match node.op {
             Op::Load => (node.access().offset, node.ty.bytes().into()),

@@ -12,6 +12,8 @@ use crate::ir::{Declarations, Definition, Function, FunctionId, Linkage, Module,
 pub struct Summary {
     /// About how many instructions it has, if it is worth inlining somewhere.
     pub(super) size: Option<u32>,
+    /// Whether it came unoptimised.
+    pub(super) naive: bool,
     /// Whether it writes no memory that its caller can see.
     pub(super) only_reads: bool,
     /// The functions that it still refers to, unless those are the ones that it started with.
@@ -162,13 +164,6 @@ impl Callees {
 
     pub(super) fn is_empty(&self) -> bool {
         self.functions.is_empty()
-    }
-
-    /// Whether the function that `symbol` names refers to one that can be inlined.
-    pub(super) fn has_work(&self, declarations: &Declarations, symbol: Symbol) -> bool {
-        let caller = owner(declarations, symbol).and_then(|id| self.functions.get(id));
-        let targets = caller.map_or(&[][..], |caller| &self.references[caller.references.range()]);
-        targets.iter().any(|&target| self.functions[target].body.is_some())
     }
 
     /// What is known of the function that a call to `symbol` is sure to reach.

@@ -20,8 +20,10 @@ fn shorten(function: &mut Function, mut value: Value) -> Value {
 /// Resolves the aliases in one of `Function::lists`.
 #[inline]
 pub fn resolve_list(function: &mut Function, list: List) {
-    for index in 0..list.len as usize {
-        function.lists[list][index] = resolve(function, function.lists[list][index]);
+    if !list.is_empty() && function.lists[list].iter().any(|&value| function.nodes[value].op == Op::Alias) {
+        for index in 0..list.len as usize {
+            function.lists[list][index] = resolve(function, function.lists[list][index]);
+        }
     }
 }
 

@@ -33,6 +33,9 @@ use crate::pipeline::{Pass, Timer};
 /// How often the graph is tidied and rewritten again, while that finds more to do.
 const MAX_ROUNDS: usize = 3;
 
+/// How sparse the places to improve may be, for a function to be tidied.
+const BLOCKS_PER_PLACE: usize = 16;
+
 /// What the passes know beyond the function's blocks.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -85,12 +88,19 @@ struct Job<'a> {
     cfg: &'a mut Cfg,
     dominators: &'a mut Dominators,
     timer: &'a mut Timer,
+    /// Whether it came with variables in memory, which no optimiser would have left there.
+    naive: bool,
 }
 
 impl Job<'_> {
     /// Whether any slot is left that promotion may look at.
     fn has_slots(&self) -> bool {
         !self.context.returns_twice && self.function.slots.iter().any(|slot| slot.size > 0)
+    }
+
+    /// Whether so many places to improve are worth another walk over the whole function.
+    fn is_much(&self, places: usize) -> bool {
+        places * BLOCKS_PER_PLACE >= self.cfg.order.len()
     }
 
     fn analyse_cfg(&mut self) {
@@ -132,18 +142,21 @@ impl Optimiser {
         timer: &mut Timer,
     ) -> Summary {
         let context = Context::new(function, declarations, callees);
-        let job = &mut Job { function, context, cfg, dominators, timer };
+        let job = &mut Job { function, context, cfg, dominators, timer, naive: false };
         let rotated = self.rotate(job);
-        let inlined = self.inline(job);
-        let untidy = self.rewrite(job) | inlined | rotated;
-        if untidy || Threader::has_work(job.function, job.cfg) {
+        let released = self.inline(job);
+        if self.rewrite(job) || job.is_much(rotated as usize + Threader::count(job.function, job.cfg)) {
             self.settle(job);
         }
         if self.loop_tail_calls(job) {
             self.rewrite(job);
         }
         self.unroll(job);
-        job.timer.time(Pass::Inline, || inline::summarise(job.function, context, job.cfg, &mut self.sweeper, inlined))
+        job.timer.time(Pass::Inline, || {
+            let mut summary = inline::summarise(job.function, context, job.cfg, &mut self.sweeper, job.naive);
+            summary.references = released.then(|| inline::references(job.function, context, job.cfg));
+            summary
+        })
     }
 
     /// Fits the loops of an optimised function to the machine. No caller should inline it after that, since the
@@ -185,16 +198,18 @@ impl Optimiser {
             .time(Pass::Simplify, || self.copier.repair(job.function, job.cfg, job.dominators, &mut self.variables));
     }
 
+    /// Says whether an internal function has lost a call, and so may not need compiling.
     fn inline(&mut self, job: &mut Job) -> bool {
         let context = job.context;
-        let inlined = !context.returns_twice
-            && context.callees.has_work(context.declarations, job.function.symbol)
-            && job.timer.time(Pass::Inline, || self.inliner.run(job.function, context, job.cfg));
-        if inlined {
+        if context.returns_twice || context.callees.is_empty() {
+            return false;
+        }
+        let inlined = job.timer.time(Pass::Inline, || self.inliner.run(job.function, context, job.cfg));
+        if inlined.any {
             job.analyse_cfg();
             job.analyse_dominators();
         }
-        inlined
+        inlined.internal
     }
 
     /// Promotes slots and rewrites, given both analyses. It leaves `cfg` valid, and says whether the graph is
@@ -206,10 +221,11 @@ impl Optimiser {
                 .time(Pass::Promote, || self.promoter.run(job.function, job.cfg, job.dominators, &mut self.variables));
         let outcome =
             job.timer.time(Pass::Rewrite, || self.rewriter.run(job.function, job.context, job.cfg, job.dominators));
-        if outcome.cut_edges {
+        if outcome.decided > 0 {
             job.analyse_cfg();
         }
-        promoted || outcome.cut_edges
+        job.naive |= promoted;
+        promoted || job.is_much(outcome.decided)
     }
 
     /// Tidies the graph and rewrites in turn, until little changes. It takes and leaves a valid `cfg` and no aliases.

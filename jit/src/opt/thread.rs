@@ -23,10 +23,10 @@ pub struct Threader {
 }
 
 impl Threader {
-    /// Whether `run` would do anything.
-    pub fn has_work(function: &Function, cfg: &Cfg) -> bool {
+    /// About how many blocks `run` would copy.
+    pub fn count(function: &Function, cfg: &Cfg) -> usize {
         let decided = |block| cfg.predecessors(block).iter().any(|from| outcome(function, from.edge).is_some());
-        cfg.order.iter().any(|&block| is_candidate(function, cfg, block) && decided(block))
+        cfg.order.iter().filter(|&&block| is_candidate(function, cfg, block) && decided(block)).count()
     }
 
     /// Threads the edges of the blocks that are `present`, and says whether there were any. `cfg` may be stale.

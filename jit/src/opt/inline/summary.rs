@@ -1,6 +1,6 @@
 //! What callers learn of a function once it is optimised.
 
-use super::{CONSTANT_BONUS, IN_LOOP, LARGE, is_used_once};
+use super::{INSISTED, Limits, is_used_once};
 use crate::cfg::Cfg;
 use crate::ir::{Attributes, Block, ExitKind, Flags, Function, FunctionId, Op, Value};
 use crate::opt::alias::Writes;
@@ -9,31 +9,26 @@ use crate::opt::edit::for_exit_operands;
 use crate::opt::sweep::Sweeper;
 use crate::opt::{Context, Summary};
 
-/// Sums up a function that has a valid `cfg`. `altered` says that it may refer to other functions than at first.
-pub fn summarise(
-    function: &mut Function,
-    context: Context,
-    cfg: &Cfg,
-    sweeper: &mut Sweeper,
-    altered: bool,
-) -> Summary {
-    let references = (altered && !context.callees.is_empty()).then(|| references(function, context, cfg));
+/// Sums up a function that has a valid `cfg`.
+pub fn summarise(function: &mut Function, context: Context, cfg: &Cfg, sweeper: &mut Sweeper, naive: bool) -> Summary {
     let known = context.callees.get(context.declarations, function.symbol);
-    let Some(known) = known.filter(|known| known.calls > 0) else {
-        return Summary { references, ..Summary::default() };
-    };
-    let attributes = context.declarations.symbols[function.symbol].attributes;
-    let large = attributes.contains(Attributes::ALWAYS_INLINE) || is_used_once(known);
-    let limit = if large { LARGE } else { IN_LOOP + 2 * CONSTANT_BONUS };
-    let nodes: u32 = cfg.order.iter().map(|&block| function.blocks[block].body.len + 1).sum();
+    let Some(known) = known.filter(|known| known.calls > 0) else { return Summary::default() };
+    let (attributes, limits) = (context.declarations.symbols[function.symbol].attributes, Limits::of(naive));
+    let limit = match () {
+        () if attributes.contains(Attributes::ALWAYS_INLINE) => INSISTED,
+        () if is_used_once(known) => limits.once,
+        () => limits.looping + 2 * limits.per_constant,
+    } + function.blocks[Block::ENTRY].params.len;
     let variadic = context.declarations.signatures[function.signature].fixed.is_some();
     // Up to half of the nodes may be unused or free.
-    let size = (nodes <= 2 * limit && !variadic && !attributes.contains(Attributes::NO_INLINE)).then(|| {
+    let small = cfg.order.len() <= limit as usize
+        && cfg.order.iter().map(|&block| function.blocks[block].body.len + 1).sum::<u32>() <= 2 * limit;
+    let size = (small && !variadic && !attributes.contains(Attributes::NO_INLINE)).then(|| {
         sweeper.run(function, cfg);
         cfg.order.iter().map(|&block| inlined_size(function, context, block)).sum::<Option<u32>>()
     });
     let only_reads = cfg.order.iter().all(|&block| only_reads(function, context, block));
-    Summary { size: size.flatten().filter(|&size| size <= limit), only_reads, references }
+    Summary { size: size.flatten().filter(|&size| size <= limit), naive, only_reads, references: None }
 }
 
 /// About how many instructions a block takes, or `None` if it depends on having a frame of its own.
@@ -75,7 +70,8 @@ fn only_reads(function: &Function, context: Context, block: Block) -> bool {
     function.body(block).iter().all(reads)
 }
 
-fn references(function: &Function, context: Context, cfg: &Cfg) -> Vec<FunctionId> {
+/// The functions that a function still refers to.
+pub fn references(function: &Function, context: Context, cfg: &Cfg) -> Vec<FunctionId> {
     let mut references = Vec::new();
     for &block in &cfg.order {
         for_operands(function, block, |operand| {

@@ -4,7 +4,7 @@ use super::Walk;
 use crate::ir::{Access, Flags, Node, Op, Type, Value};
 
 /// Whether a load or store can hold this offset.
-fn is_near(offset: i64) -> bool {
+pub fn is_near(offset: i64) -> bool {
     (-2048..2048).contains(&offset)
 }
 

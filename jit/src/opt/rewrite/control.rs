@@ -6,7 +6,27 @@ use crate::opt::edit::{chosen_edge, jump, resolve, resolve_list, retain_params};
 
 impl Walk<'_> {
     /// Prepares to visit the current block, unless nothing reaches it any more.
+    #[inline]
     pub(super) fn enter(&mut self) -> bool {
+        let &[from] = self.cfg.predecessors(self.block) else { return self.enter_join() };
+        if !self.tables.live[from.block]
+            || !self.function.blocks[from.block].exit.edges.range().contains(&from.edge.index())
+        {
+            return false;
+        }
+        self.tables.live[self.block] = true;
+        self.tables.entries.clear();
+        self.tables.entries.push(from);
+        if !self.function.blocks[self.block].params.is_empty() {
+            self.drop_redundant_params();
+        }
+        self.learn_from(from);
+        self.enter_region(1);
+        self.tables.memory.follow(from.block);
+        true
+    }
+
+    fn enter_join(&mut self) -> bool {
         let (block, cfg) = (self.block, self.cfg);
         let (live, entries) = (&mut self.tables.live, &mut self.tables.entries);
         let position = cfg.positions[block];
@@ -83,7 +103,7 @@ impl Walk<'_> {
         };
         if let Some(key) = key {
             exit = jump(chosen_edge(self.function, &exit, key));
-            self.outcome.cut_edges = true;
+            self.outcome.decided += 1;
         }
         self.function.blocks[self.block].exit = exit;
     }

@@ -91,6 +91,12 @@ impl Memory {
         self.ends[block] = self.current;
     }
 
+    /// Starts a block that only `block` leads to.
+    #[inline]
+    pub fn follow(&mut self, block: Block) {
+        self.current = self.ends[block];
+    }
+
     #[inline]
     fn advance(&mut self, cause: Cause, barrier: State) {
         self.current = self.states.push(StateData { cause, barrier, search: 0 });

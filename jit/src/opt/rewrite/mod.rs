@@ -40,8 +40,8 @@ const MAX_NESTING: u32 = 6;
 /// What a walk did and saw, from which to tell whether other passes have work.
 #[derive(Clone, Copy, Default)]
 pub struct Outcome {
-    /// It removed an edge, so the `Cfg` is stale, though its order still holds.
-    pub cut_edges: bool,
+    /// How many branches became jumps. If any did, the `Cfg` is stale.
+    pub decided: usize,
 }
 
 #[derive(Default)]
@@ -114,13 +114,7 @@ impl Walk<'_> {
         self.tables.body.clear();
         for index in 0..body.len as usize {
             let value = self.function.bodies[body][index];
-            let mut node = self.function.nodes[value];
-            if node.op.floats() {
-                continue;
-            }
-            for operand in &mut node.args[..node.op.arity()] {
-                *operand = resolve(self.function, *operand);
-            }
+            let node = self.function.nodes[value];
             let result = self.rewrite(node, value);
             if result != value && node.ty != Type::Void {
                 self.function.make_alias(value, result);
@@ -130,23 +124,54 @@ impl Walk<'_> {
     }
 
     /// Rewrites a node and gives the value that stands for it. If it stays, it keeps `name`, unless that is `NONE`.
-    #[inline]
+    #[inline(always)]
     fn rewrite(&mut self, mut node: Node, name: Value) -> Value {
         match node.op {
-            op if op.is_pure() => self.simplify(&mut node).unwrap_or_else(|| self.number(node, name)),
-            Op::Load => self.load(node, name),
-            Op::Store => self.store(node, name),
+            Op::Const | Op::Symbol | Op::Slot | Op::Alias => name,
+            Op::Load => {
+                self.resolve_operands(&mut node, 1);
+                self.load(node, name)
+            }
+            Op::Store => {
+                self.resolve_operands(&mut node, 2);
+                self.store(node, name)
+            }
             Op::Call => {
                 resolve_list(self.function, node.call_operands());
                 node.flags |= self.call_flags;
                 self.library_call(&node).unwrap_or_else(|| self.effect(node, name))
             }
-            Op::MemCopy | Op::MemMove | Op::MemSet if self.expand_bulk(&node) => Value::NONE,
-            _ => self.effect(node, name),
+            Op::Offset => {
+                self.resolve_operands(&mut node, 2);
+                // Most end up within an access, so they are not worth numbering.
+                let free = self.constant(node.args[1]).is_some_and(address::is_near);
+                self.simplify(&mut node)
+                    .unwrap_or_else(|| if free { self.keep(node, name) } else { self.number(node, name) })
+            }
+            Op::Compare => {
+                self.resolve_operands(&mut node, 2);
+                // The same goes for these and branches.
+                self.simplify(&mut node).unwrap_or_else(|| self.keep(node, name))
+            }
+            op => {
+                self.resolve_operands(&mut node, op.arity());
+                match op {
+                    _ if op.is_pure() => self.simplify(&mut node).unwrap_or_else(|| self.number(node, name)),
+                    Op::MemCopy | Op::MemMove | Op::MemSet if self.expand_bulk(&node) => Value::NONE,
+                    _ => self.effect(node, name),
+                }
+            }
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn resolve_operands(&mut self, node: &mut Node, arity: usize) {
+        for operand in &mut node.args[..arity] {
+            *operand = resolve(self.function, *operand);
+        }
+    }
+
+    #[inline(always)]
     fn simplify(&mut self, node: &mut Node) -> Option<Value> {
         let arity = node.op.arity();
         if arity == 0 {
@@ -185,7 +210,7 @@ impl Walk<'_> {
         }
     }
 
-    /// An equal pure node that is in scope, or else this one, placed as far out of loops as pays.
+    /// An equal pure node that is in scope, or else this one.
     #[inline]
     fn number(&mut self, mut node: Node, name: Value) -> Value {
         if node.op.is_commutative() && node.args[0] > node.args[1] && self.constant(node.args[1]).is_none() {
@@ -198,15 +223,30 @@ impl Walk<'_> {
             self.function.nodes[earlier].flags &= node.flags;
             return earlier;
         }
-        let home = if self.region == Loop::ROOT { self.block } else { self.home_of_pure(&node) };
-        let value = self.place(node, name, home);
+        let value = self.keep(node, name);
         self.tables.numbers.set(self.function, bucket, value);
         value
     }
 
+    /// Places a pure node, as far out of loops as pays.
+    #[inline(always)]
+    fn keep(&mut self, node: Node, name: Value) -> Value {
+        let home = if self.region == Loop::ROOT { self.block } else { self.home_of_pure(&node) };
+        self.place(node, name, home)
+    }
+
     /// Puts a node at the end of `home`: the current block, or one that dominates it.
-    #[inline]
-    fn place(&mut self, node: Node, mut name: Value, home: Block) -> Value {
+    #[inline(always)]
+    fn place(&mut self, node: Node, name: Value, home: Block) -> Value {
+        if name == Value::NONE || home != self.block {
+            return self.place_anew(node, name, home);
+        }
+        self.function.nodes[name] = node;
+        self.tables.body.push(name);
+        name
+    }
+
+    fn place_anew(&mut self, node: Node, mut name: Value, home: Block) -> Value {
         if name == Value::NONE {
             name = self.function.add_node(node, home);
         } else {
