@@ -4,7 +4,7 @@
 //! a few others, so few more registers are needed.
 
 use crate::index::Table;
-use crate::machine::Opcode::*;
+use crate::machine::Opcode::{self, *};
 use crate::machine::{Format, Inst, Operand, Place, Routine};
 
 /// The most instructions in a run: one for each bit of a mask.
@@ -12,7 +12,7 @@ const RUN: usize = 64;
 /// How far past the oldest waiting instruction the next may be taken from.
 const WINDOW: u32 = 10;
 /// Colder sections are left as they are.
-const LEAST_FREQUENCY: f32 = 1.0 / 64.0;
+const LEAST_FREQUENCY: f32 = 1.0 / 8.0;
 const ISSUE_WIDTH: u8 = 2;
 
 /// The unit that an instruction needs, of which there is one each; as a bit.
@@ -39,18 +39,27 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Scheduler {
-    /// For each virtual register, the index of the instruction that defines it, once that has been seen.
+    /// For each register, the index of the instruction that defines it, once that has been seen.
     definitions: Vec<u32>,
-    /// For each virtual register, a parameter whose place it takes on some link, or `zero`.
+    /// For each virtual register, a parameter whose place it takes in the next round of a loop, or `zero`.
     replaces: Vec<Operand>,
     entries: Vec<Entry>,
     original: Vec<Inst>,
 }
 
-/// The latency and port of an instruction that may move.
-#[inline]
-fn timing(inst: &Inst) -> Option<(u8, Port)> {
-    Some(match (inst.op.format(), inst.op) {
+/// The latency and port of each instruction that may move.
+const TIMINGS: [Option<(u8, Port)>; 256] = {
+    let mut timings = [None; 256];
+    timings[Choose as usize] = Some((2, Port::Complex));
+    let mut rest = Opcode::REAL;
+    while let [op, others @ ..] = rest {
+        (timings[*op as usize], rest) = (timing(*op), others);
+    }
+    timings
+};
+
+const fn timing(op: Opcode) -> Option<(u8, Port)> {
+    Some(match (op.format(), op) {
         (_, Jalr) => return None,
         (Format::Load, _) => (3, Port::Memory),
         (Format::Store, _) => (1, Port::Memory),
@@ -58,10 +67,12 @@ fn timing(inst: &Inst) -> Option<(u8, Port)> {
         (_, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw | FdivS | FdivD | FsqrtS | FsqrtD) => {
             (20, Port::Complex)
         }
-        (Format::Fused, _) => (5, Port::Complex),
-        (Format::Binary | Format::Unary | Format::Rounded, op) if op.mnemonic().starts_with('f') => (4, Port::Complex),
+        (Format::Binary | Format::Unary | Format::Rounded | Format::Fused, _)
+            if op.mnemonic().as_bytes()[0] == b'f' =>
+        {
+            (5, Port::Complex)
+        }
         (Format::Binary | Format::Unary | Format::Immediate, _) => (1, Port::Any),
-        (_, Choose) => (2, Port::Complex),
         _ => return None,
     })
 }
@@ -88,9 +99,9 @@ fn members(mut mask: u64) -> impl Iterator<Item = usize> {
 
 impl Scheduler {
     pub fn run(&mut self, routine: &mut Routine) {
-        self.definitions.reset(routine.virtuals.len(), u32::MAX);
+        self.definitions.reset(Operand::virtual_register(routine.virtuals.len()).table_index(), u32::MAX);
         self.replaces.reset(routine.virtuals.len(), Operand::ZERO);
-        for link in routine.links.iter().filter(|link| !link.returns()) {
+        for link in routine.links.iter().filter(|link| link.target <= link.source) {
             for step in &routine.moves[link.moves.range()] {
                 step.from.as_virtual().into_iter().for_each(|index| self.replaces[index] = step.to);
             }
@@ -102,35 +113,35 @@ impl Scheduler {
             }
             let mut start = section.insts.range().start + 1;
             while start + 2 < section.insts.range().end {
-                self.describe_run(routine, start);
-                if self.entries.len() > 1 {
-                    self.reorder(&mut routine.insts[start..start + self.entries.len()]);
+                let len = routine.insts[start..]
+                    .iter()
+                    .take(RUN)
+                    .take_while(|inst| TIMINGS[inst.op as usize].is_some())
+                    .count();
+                if len > 1 && self.describe_run(routine, start, len) {
+                    self.reorder(&mut routine.insts[start..start + len]);
                 }
-                start += self.entries.len().max(1);
+                start += len.max(1);
             }
         }
     }
 
-    /// Makes an entry for each instruction from `start` up to one that must stay where it is.
-    fn describe_run(&mut self, routine: &Routine, start: usize) {
+    /// Makes an entry for each of `len` instructions from `start`. Gives whether they could go in another order.
+    fn describe_run(&mut self, routine: &Routine, start: usize, len: usize) -> bool {
         self.entries.clear();
         let insts = &routine.insts[start..];
-        let (mut loads, mut stores) = (0, 0);
-        for (index, inst) in insts.iter().take(RUN).enumerate() {
-            let Some((latency, port)) = timing(inst) else { break };
-            let (mut after, format) = (0, inst.op.format());
-            let others = match format {
-                Format::Fused => [inst.rs3(), Operand::ZERO],
-                Format::Pseudo => routine.choices[inst.imm as usize].arms,
-                _ => [Operand::ZERO; 2],
-            };
-            for source in [inst.rs1, inst.rs2, others[0], others[1]].into_iter().filter_map(Operand::as_virtual) {
-                let definition = (self.definitions[source] as usize).wrapping_sub(start);
-                if let Some(entry) = self.entries.get_mut(definition) {
-                    entry.users |= 1 << index;
-                    after |= 1 << definition;
+        let (mut loads, mut stores, mut is_chain) = (0, 0, true);
+        for (index, inst) in insts[..len].iter().enumerate() {
+            let ((latency, port), format) = (TIMINGS[inst.op as usize].unwrap_or_default(), inst.op.format());
+            let mut after = self.producer(inst.rs1, start) | self.producer(inst.rs2, start);
+            match format {
+                Format::Fused => after |= self.producer(inst.rs3(), start),
+                Format::Pseudo => {
+                    routine.choices[inst.imm as usize].arms.iter().for_each(|&arm| after |= self.producer(arm, start))
                 }
+                _ => {}
             }
+            members(after).for_each(|producer| self.entries[producer].users |= 1 << index);
             if matches!(format, Format::Load | Format::Store) {
                 let earlier = if format == Format::Load { stores } else { loads | stores };
                 after |= members(earlier)
@@ -139,7 +150,7 @@ impl Scheduler {
                 *(if format == Format::Load { &mut loads } else { &mut stores }) |= 1 << index;
             }
             if let Some(result) = inst.rd.as_virtual() {
-                self.definitions[result] = (start + index) as u32;
+                self.definitions[inst.rd.table_index()] = (start + index) as u32;
                 // If it overtook a use of the value that it replaces, the two could not share a register.
                 let old = self.replaces[result];
                 if old != Operand::ZERO {
@@ -148,15 +159,19 @@ impl Scheduler {
                         .fold(0, |mask, other| mask | 1 << other);
                 }
             }
+            is_chain &= index == 0 || after >> (index - 1) != 0;
             self.entries.push(Entry { after, users: 0, latency, port, height: 0, earliest: 0 });
         }
         // What the branch reads is needed at once, and other results only later.
-        let next = &insts[self.entries.len()];
-        for source in [next.rs1, next.rs2].into_iter().filter_map(Operand::as_virtual) {
-            if let Some(entry) = self.entries.get_mut((self.definitions[source] as usize).wrapping_sub(start)) {
-                entry.height = 2;
-            }
-        }
+        let urgent = self.producer(insts[len].rs1, start) | self.producer(insts[len].rs2, start);
+        members(urgent).for_each(|producer| self.entries[producer].height = 2);
+        !is_chain
+    }
+
+    /// The bit of the instruction, in the run from `start`, that defines `operand`; or none.
+    #[inline]
+    fn producer(&self, operand: Operand, start: usize) -> u64 {
+        1u64.unbounded_shl(self.definitions[operand.table_index()].wrapping_sub(start as u32))
     }
 
     fn reorder(&mut self, insts: &mut [Inst]) {

@@ -2,7 +2,7 @@
 
 use rvjit_abi::Register;
 
-use super::{Exit, Layout, Node, NodeId};
+use super::{Exit, Layout, Node, NodeId, links};
 use crate::index::Table;
 use crate::ir::Span;
 use crate::machine::{Ending, Inst, Label, Opcode, Routine};
@@ -117,7 +117,7 @@ impl Layout {
                     ways => Exit::Branch(inst, ways),
                 },
                 Exit::End => {
-                    for index in routine.sections.raw.get(id.index()).map_or(0..0, |section| section.links.range()) {
+                    for index in links(routine, id) {
                         self.link_targets[index] = self.reach(self.link_targets[index]);
                     }
                     Exit::End

@@ -43,8 +43,9 @@ struct Node {
     is_reached: bool,
     /// The node that it falls into.
     next: NodeId,
+    /// Whether another falls into it or, for the head of a chain, whether that chain has been listed.
     follows: bool,
-    /// If it is at one end of a chain, the other.
+    /// If it is at one end of a chain, the other; once the chains are whole, its chain's head.
     other_end: NodeId,
 }
 
@@ -56,13 +57,21 @@ pub struct Layout {
     pending: Vec<NodeId>,
     /// Edges that could fall through, under the gain if they did.
     candidates: Vec<(u32, NodeId, NodeId)>,
+    chains: Vec<chains::Chain>,
+    /// Indices of `chains`, under the sizes of their subtrees.
+    families: Vec<u64>,
     order: Vec<NodeId>,
+}
+
+/// The links by which a node leaves if its exit is `End`.
+fn links(routine: &Routine, id: NodeId) -> std::ops::Range<usize> {
+    routine.sections.raw.get(id.index()).map_or(0..0, |section| section.links.range())
 }
 
 impl Layout {
     pub fn run(&mut self, routine: &Routine, allocation: &mut Allocation, assembly: &mut Assembly) {
         self.build_graph(routine, allocation);
-        self.choose_order();
+        self.choose_order(routine);
         self.write(routine, allocation, assembly);
     }
 }

@@ -96,6 +96,22 @@ impl Operand {
         (index < (1 << KIND_SHIFT) - Self::FIRST_VIRTUAL).then_some(index as usize)
     }
 
+    /// Its index in a table of the real registers and then the virtual ones; for a place, that of `zero`.
+    #[inline]
+    pub fn table_index(self) -> usize {
+        (if self.0 >> KIND_SHIFT == 0 { self.0 } else { 0 }) as usize
+    }
+
+    /// The operands at the start of such a table.
+    pub fn real_registers() -> impl Iterator<Item = Self> {
+        (0..Self::FIRST_VIRTUAL).map(Self)
+    }
+
+    #[inline]
+    pub fn is_place(self) -> bool {
+        self.0 >> KIND_SHIFT != 0
+    }
+
     #[inline]
     pub fn as_place(self) -> Option<Place> {
         let index = self.0 % (1 << KIND_SHIFT);

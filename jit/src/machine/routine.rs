@@ -66,6 +66,8 @@ pub struct Link {
     pub target: Label,
     pub moves: Span,
     pub frequency: f32,
+    /// Whether it enters or leaves a loop.
+    pub changes_loop: bool,
 }
 
 impl Link {

@@ -5,7 +5,7 @@ use std::collections::BinaryHeap;
 use index_vec::IndexVec;
 use rvjit_abi::{Register, RegisterSet};
 
-use super::liveness::{Cost, Liveness, Mention, Range};
+use super::liveness::{Bundle, Cost, Liveness, Mention, Range};
 use super::occupancy::Occupancy;
 use super::registers::{self, COMPRESSIBLE};
 use crate::cfg::Loop;
@@ -135,8 +135,8 @@ impl Assignment {
         let prologues = if framed[0] { 1.0 } else { into_frame.map(|link| link.frequency).sum() };
         Assigner { routine, liveness, framed, state: self, saving_cost: 2.0 * prologues }.assign()?;
 
-        self.rescues.sort_unstable_by_key(|rescue| (rescue.call, rescue.register));
-        self.segments.sort_unstable_by_key(|segment| (segment.bundle, segment.range.start));
+        self.rescues.sort_unstable_by_key(|rescue| u64::from(rescue.call) << 8 | rescue.register.index() as u64);
+        self.segments.sort_unstable_by_key(|segment| u64::from(segment.bundle) << 32 | u64::from(segment.range.start));
         for (index, segment) in self.segments.iter().enumerate().rev() {
             let segments = &mut self.homes[segment.bundle as usize].segments;
             *segments = Span { start: index as u32, len: segments.len + 1 };
@@ -177,19 +177,12 @@ impl Assigner<'_> {
         }
         // Selection numbers registers from the last instruction backwards.
         for index in (0..count).rev() {
-            let bundle = &self.liveness.bundles[index];
-            let whole = Piece {
-                bundle: index,
-                scope: Scope::Whole,
-                ranges: bundle.ranges,
-                mentions: Span::default(),
-                cost: bundle.cost,
-                toll: 0.0,
-            };
-            if self.routine.is_constant(index) {
-                self.hoist_constant(whole);
-            } else if self.is_unassigned(index) && !self.assign_short(index) {
-                self.enqueue(whole);
+            if self.is_unassigned(index) {
+                if !self.assign_short(index) {
+                    self.enqueue(self.whole(index));
+                }
+            } else if self.routine.loops.len() > 1 && self.routine.is_constant(index) {
+                self.hoist_constant(self.whole(index));
             }
         }
         while let Some(entry) = self.state.queue.pop() {
@@ -204,6 +197,12 @@ impl Assigner<'_> {
         Ok(())
     }
 
+    fn whole(&self, bundle: usize) -> Piece {
+        let Bundle { ranges, cost, .. } = self.liveness.bundles[bundle];
+        Piece { bundle, scope: Scope::Whole, ranges, mentions: Span::default(), cost, toll: 0.0 }
+    }
+
+    #[inline]
     fn is_unassigned(&self, index: usize) -> bool {
         let bundle = &self.liveness.bundles[index];
         bundle.leader as usize == index && !bundle.ranges.is_empty() && self.state.homes[index].register.is_none()
@@ -232,13 +231,8 @@ impl Assigner<'_> {
         }
         let candidates = &registers::class(self.routine.virtuals[index].float).volatile[..COMPRESSIBLE];
         let friend = self.friend_register(index).filter(|register| candidates.contains(register));
-        let is_free = |&register: &Register| self.state.occupancy.is_free(register, &[range]);
-        let Some(register) = friend.filter(is_free).or_else(|| candidates.iter().copied().find(is_free)) else {
-            return false;
-        };
-        self.state.occupancy.take(register, &[range]);
-        self.state.homes[index].register = Some(register);
-        true
+        self.state.homes[index].register = self.state.occupancy.take_first(friend, candidates, range);
+        self.state.homes[index].register.is_some()
     }
 
     #[inline]

@@ -11,7 +11,7 @@ const RANGES_FOR_FREE: usize = 1 << 16;
 impl Liveness {
     pub(super) fn coalesce(&mut self, routine: &Routine) {
         let mut copies = std::mem::take(&mut self.copies);
-        copies.sort_unstable_by_key(|copy| (!copy.weight.to_bits(), copy.mentions));
+        copies.sort_unstable_by_key(|copy| u64::from(!copy.weight.to_bits()) << 32 | u64::from(copy.mentions));
         // After a second return from `setjmp`, a slot must still hold the value that it was given first.
         let mut budget =
             if routine.resumes { 0 } else { RANGES_FOR_FREE + RANGES_PER_INSTRUCTION * routine.insts.len() };

@@ -26,9 +26,9 @@ fn points(routine: &Routine, link: &Link) -> (u32, u32) {
 }
 
 impl Rewriter<'_> {
+    #[inline]
     fn is_border(&self, link: &Link) -> bool {
-        let side = |section: Label| (self.routine.sections[section].region, self.out.framed[section]);
-        !link.returns() && side(link.source) != side(link.target)
+        link.changes_loop || !self.out.framed[link.source] && !link.returns() && self.out.framed[link.target]
     }
 
     /// Finds the crossings, and from them which bundles are better stored as they are defined.
@@ -42,7 +42,7 @@ impl Rewriter<'_> {
                 let (before, after) = points(self.routine, link);
                 found.borders.extend([(before, index), (after, index)]);
             }
-            found.borders.sort_unstable();
+            found.borders.sort_unstable_by_key(|border| border.0);
         }
         for segment in &self.assignment.segments {
             let first = found.borders.partition_point(|border| border.0 < segment.range.start);
@@ -76,8 +76,15 @@ impl Rewriter<'_> {
     /// Writes the code of a section's links, after the section's own.
     pub(super) fn links(&mut self, section: Label) {
         let links = self.routine.sections[section].links.range();
-        links.clone().for_each(|index| self.link(index));
-        if self.routine.sections[section].ending == Ending::Branch && !self.hoist(section, links.start, links.start + 1)
+        let end = self.out.code.len();
+        for index in links.clone() {
+            if !self.routine.links[index].moves.is_empty() || self.is_border(&self.routine.links[index]) {
+                self.link(index);
+            }
+        }
+        if self.out.code.len() > end
+            && self.routine.sections[section].ending == Ending::Branch
+            && !self.hoist(section, links.start, links.start + 1)
         {
             self.hoist(section, links.start + 1, links.start);
         }
@@ -96,9 +103,6 @@ impl Rewriter<'_> {
     fn link(&mut self, index: usize) {
         let (link, start) = (&self.routine.links[index], self.out.code.len());
         let is_border = self.is_border(link);
-        if link.moves.is_empty() && !is_border {
-            return self.out.links[index] = Span::new(start..start);
-        }
         let before = (self.routine.end(link.source) - 1, self.out.framed[link.source]);
         let after =
             if link.returns() { before } else { (self.routine.start(link.target), self.out.framed[link.target]) };
@@ -152,7 +156,7 @@ impl Rewriter<'_> {
         self.out.code[at..code.range().end].rotate_right(code.len as usize);
         self.out.sections[section].len += code.len;
         self.out.links[index].len = 0;
-        if other < index {
+        if other < index && !self.out.links[other].is_empty() {
             self.out.links[other].start += code.len;
         }
         self.copies = Copies::NONE;

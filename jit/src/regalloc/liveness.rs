@@ -8,7 +8,6 @@ use std::ops::AddAssign;
 use index_vec::IndexVec;
 use rvjit_abi::Register;
 
-use crate::cfg::Loop;
 use crate::index::Table;
 use crate::ir::Span;
 use crate::machine::{Format, Inst, Label, Move, Opcode, Operand, Routine};
@@ -93,10 +92,13 @@ pub struct Bundle {
     pub hint_weight: f32,
     /// A value whose register would save a move or let an instruction compress.
     pub friend: u32,
-    /// The section of its definition, and the points from there to its last use.
+    /// The section of its definition, and the points from there to its last use in that section.
     home: Label,
     extent: Range,
     leaves_home: bool,
+    /// The frequencies of its instruction and of those beside it that read it, which have no mentions in the list.
+    defined_at_home: f32,
+    used_at_home: f32,
 }
 
 /// A move between virtual registers, with the first of its two mentions.
@@ -179,6 +181,8 @@ impl Liveness {
             home: Label::NONE,
             extent: Range { start: NO_INDEX, end: 0 },
             leaves_home: false,
+            defined_at_home: 0.0,
+            used_at_home: 0.0,
         }));
         self.mentions.clear();
         self.copies.clear();
@@ -188,7 +192,10 @@ impl Liveness {
         let (mut time, mut call_time) = (0.0, 0.0);
         for (section, data) in routine.sections.iter_enumerated() {
             let mut at = Mention { section, position: 0, weight: data.frequency, role: Role::Use, next: NO_INDEX };
-            for (position, inst) in (data.insts.start..).zip(&routine.insts[data.insts.range()]) {
+            self.tallies.push(Tally { calls: self.calls.len() as u32, time });
+            time += f64::from(data.frequency);
+            // The label has nothing to say.
+            for (position, inst) in (data.insts.start + 1..).zip(&routine.insts[data.insts.range()][1..]) {
                 at.position = position;
                 self.tallies.push(Tally { calls: self.calls.len() as u32, time });
                 time += f64::from(data.frequency);
@@ -199,7 +206,7 @@ impl Liveness {
                     self.scan_instruction(routine, inst, at);
                 }
             }
-            for link in routine.links(section) {
+            for link in routine.links(section).iter().filter(|link| !link.moves.is_empty()) {
                 let from = Mention { position: routine.end(section), weight: link.frequency, ..at };
                 for &step in &routine.moves[link.moves.range()] {
                     let to = if link.returns() {
@@ -217,10 +224,10 @@ impl Liveness {
 
     #[inline]
     fn scan_instruction(&mut self, routine: &Routine, inst: &Inst, at: Mention) {
-        self.mention(inst.rs1, at);
-        self.mention(inst.rs2, at);
+        self.read(inst.rs1, at);
+        self.read(inst.rs2, at);
         match inst.op.format() {
-            Format::Fused => self.mention(inst.rs3(), at),
+            Format::Fused => self.read(inst.rs3(), at),
             Format::Pseudo => match inst.op {
                 Opcode::Moves => routine.group(inst).iter().for_each(|&step| self.scan_move(routine, step, at, at)),
                 Opcode::Choose => {
@@ -236,9 +243,23 @@ impl Liveness {
             _ => {}
         }
         if let Some(index) = inst.rd.as_virtual() {
-            self.mention(inst.rd, Mention { role: Role::Definition, ..at });
-            self.bundles[index].friend = inst.rs1.as_virtual().map_or(NO_INDEX, |source| source as u32);
+            let bundle = &mut self.bundles[index];
+            (bundle.home, bundle.extent.start, bundle.defined_at_home) = (at.section, at.position, at.weight);
+            bundle.cost = Mention { role: Role::Definition, ..at }.cost();
+            bundle.friend = inst.rs1.as_virtual().map_or(NO_INDEX, |source| source as u32);
         }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, operand: Operand, at: Mention) {
+        let Some(index) = operand.as_virtual() else { return };
+        let bundle = &mut self.bundles[index];
+        if at.section != bundle.home {
+            return self.mention(operand, at);
+        }
+        bundle.extent.end = at.position;
+        bundle.used_at_home += at.weight;
+        bundle.cost.accesses += at.weight;
     }
 
     fn scan_move(&mut self, routine: &Routine, step: Move, from: Mention, to: Mention) {
@@ -279,33 +300,44 @@ impl Liveness {
         let bundle = &mut self.bundles[index];
         if at.defines() {
             (bundle.home, bundle.extent.start) = (at.section, at.position);
-        } else {
+        } else if at.section == bundle.home {
             bundle.extent.end = at.position;
-            bundle.leaves_home |= at.section != bundle.home;
+        } else {
+            bundle.leaves_home = true;
         }
         bundle.cost += at.cost();
         let next = std::mem::replace(&mut bundle.last_mention, self.mentions.len() as u32);
         self.mentions.push(Mention { next, ..at });
     }
 
-    /// The indices of one value's mentions, last first.
+    /// One value's mentions, with those at home summed up.
     #[inline]
-    pub(super) fn mentions_of(&self, index: usize) -> impl Iterator<Item = &Mention> {
-        let at = |index: u32| self.mentions.get(index as usize);
-        std::iter::successors(at(self.bundles[index].last_mention), move |mention| at(mention.next))
+    pub(super) fn mentions_of(&self, index: usize) -> impl Iterator<Item = Mention> {
+        let Bundle { home, extent, last_mention, defined_at_home, used_at_home, .. } = self.bundles[index];
+        let at_home =
+            [(Role::Definition, defined_at_home), (Role::Use, used_at_home)].into_iter().filter(|sum| sum.1 > 0.0);
+        let at_home = at_home.map(move |(role, weight)| Mention {
+            section: home,
+            position: extent.start,
+            weight,
+            role,
+            next: NO_INDEX,
+        });
+        let at = |index: u32| self.mentions.get(index as usize).copied();
+        std::iter::successors(at(last_mention), move |mention| at(mention.next)).chain(at_home)
     }
 
     /// Adds the exact ranges of a value, unless that takes more than `limit` visits.
     fn trace(&mut self, routine: &Routine, index: usize, limit: usize) -> bool {
         let Bundle { home, extent, last_mention, .. } = self.bundles[index];
         let Self { visits, visited, mentions, ranges, .. } = self;
-        let stamp = index as u32 + 1;
+        let (stamp, home_region) = (index as u32 + 1, routine.sections[home].region);
         visited.clear();
         visited.push(home);
-        visits[home] = Visit { stamp, end: extent.start + 1 };
+        visits[home] = Visit { stamp, end: extent.end.max(extent.start + 1) };
         let mut reach = |mut section: Label, mut end: u32, visited: &mut Vec<Label>| {
             let mut region = routine.sections[section].region;
-            while region != Loop::ROOT && !routine.contains(region, home) {
+            while region != home_region && !routine.contains(region, home) {
                 if routine.loops[region].natural {
                     let (header, last) = routine.bounds(region);
                     (section, end) = (header, routine.end(last));
@@ -322,7 +354,7 @@ impl Liveness {
         };
         let mut next = last_mention;
         while let Some(mention) = mentions.get(next as usize) {
-            if !mention.defines() {
+            if mention.section != home {
                 reach(mention.section, mention.position, visited);
             }
             next = mention.next;
@@ -366,7 +398,7 @@ impl Liveness {
         self.ranges.push(Range { start: self.bundles[index].extent.start, end: routine.end(self.horizons[last_use]) });
     }
 
-    /// The range of `bundle`, a leader, that holds `point`.
+    /// Whether `bundle`, a leader, holds `point`.
     pub(super) fn is_live(&self, bundle: usize, point: u32) -> bool {
         let ranges = &self.ranges[self.bundles[bundle].ranges.range()];
         ranges.get(ranges.partition_point(|range| range.end <= point)).is_some_and(|range| range.start <= point)

@@ -7,9 +7,8 @@ use crate::index::Table;
 
 #[derive(Default)]
 pub struct Occupancy {
-    /// One bitmap of `stride` words after another.
-    words: Vec<u64>,
-    stride: usize,
+    /// For each 64 points, a word for each register.
+    words: Vec<[u64; 64]>,
 }
 
 /// The first and the last word that a range touches, each with the range's bits in it.
@@ -21,39 +20,59 @@ fn ends(range: Range) -> [(usize, u64); 2] {
 
 impl Occupancy {
     pub fn reset(&mut self, points: usize) {
-        self.stride = points / 64 + 1;
-        self.words.reset(64 * self.stride, 0);
+        self.words.reset(points / 64 + 1, [0; 64]);
     }
 
     #[inline]
     pub fn is_taken(&self, register: Register, point: u32) -> bool {
-        self.words[register.index() * self.stride + point as usize / 64] >> (point % 64) & 1 != 0
+        self.words[point as usize / 64][register.index()] >> (point % 64) & 1 != 0
     }
 
     #[inline]
     pub fn is_free(&self, register: Register, ranges: &[Range]) -> bool {
-        let words = &self.words[register.index() * self.stride..];
+        let word = |words: &[u64; 64]| words[register.index()];
         ranges.iter().all(|&range| {
             let [(first, head), (last, tail)] = ends(range);
             if first == last {
-                return words[first] & head & tail == 0;
+                return word(&self.words[first]) & head & tail == 0;
             }
-            words[first] & head == 0 && words[last] & tail == 0 && words[first + 1..last].iter().all(|&word| word == 0)
+            word(&self.words[first]) & head == 0
+                && word(&self.words[last]) & tail == 0
+                && self.words[first + 1..last].iter().all(|words| word(words) == 0)
         })
     }
 
     #[inline]
     pub fn take(&mut self, register: Register, ranges: &[Range]) {
-        let words = &mut self.words[register.index() * self.stride..];
         for &range in ranges {
             let [(first, head), (last, tail)] = ends(range);
             if first == last {
-                words[first] |= head & tail;
+                self.words[first][register.index()] |= head & tail;
             } else {
-                words[first] |= head;
-                words[first + 1..last].fill(u64::MAX);
-                words[last] |= tail;
+                self.words[first][register.index()] |= head;
+                self.words[first + 1..last].iter_mut().for_each(|words| words[register.index()] = u64::MAX);
+                self.words[last][register.index()] |= tail;
             }
         }
+    }
+
+    /// Takes `preferred`, or else the first of `candidates`, that is free over a range of at most 64 points.
+    #[inline]
+    pub fn take_first(
+        &mut self,
+        preferred: Option<Register>,
+        candidates: &[Register],
+        range: Range,
+    ) -> Option<Register> {
+        let [(first, mut head), (last, mut tail)] = ends(range);
+        if first == last {
+            (head, tail) = (head & tail, 0);
+        }
+        let (low, high) = (&self.words[first], &self.words[last]);
+        let is_free = |register: &Register| low[register.index()] & head | high[register.index()] & tail == 0;
+        let register = preferred.filter(is_free).or_else(|| candidates.iter().copied().find(is_free))?;
+        self.words[first][register.index()] |= head;
+        self.words[last][register.index()] |= tail;
+        Some(register)
     }
 }

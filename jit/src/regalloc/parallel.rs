@@ -2,7 +2,7 @@
 //!
 //! A move goes from a register, a spill slot or a constant to a register or a spill slot.
 
-use rvjit_abi::Register;
+use rvjit_abi::{Register, RegisterSet};
 
 use super::registers::{self, SHUTTLE};
 use crate::machine::Opcode::*;
@@ -40,12 +40,25 @@ impl ParallelMoves {
     /// Writes out the moves added so far.
     #[inline]
     pub fn flush(&mut self, routine: &Routine, code: &mut Vec<Inst>) {
-        match self.moves[..] {
-            [] => return,
-            [only] => emit_move(routine, code, only),
-            _ => self.sequence(routine, code),
+        if self.are_in_order() {
+            self.moves.iter().for_each(|&step| emit_move(routine, code, step));
+        } else {
+            self.sequence(routine, code);
         }
         self.moves.clear();
+    }
+
+    /// Whether it is plain that no move overwrites the source of a later one.
+    #[inline]
+    fn are_in_order(&self) -> bool {
+        // All spill slots count as `zero`, which is never overwritten.
+        let register = |operand: Operand| operand.as_register().unwrap_or(Register::ZERO);
+        let mut written = RegisterSet::EMPTY;
+        self.moves.iter().all(|step| {
+            let is_intact = step.from.as_virtual().is_some() || !written.contains(register(step.from));
+            written.insert(register(step.to));
+            is_intact
+        })
     }
 
     fn traffic(&mut self, location: usize) -> &mut Traffic {

@@ -16,7 +16,7 @@ use crate::machine::{ADDRESS_SCRATCH, Ending, Format, Inst, Label, Move, Operand
 
 #[derive(Default)]
 pub struct Buffers {
-    /// For each virtual register: its one real register if that is all there is to know, or else its leader.
+    /// For each register: its one real register if that is all there is to know, or else its leader.
     shortcuts: Vec<Operand>,
     /// What each section inherits from its one predecessor.
     pub inherited: IndexVec<Label, Copies>,
@@ -49,12 +49,13 @@ pub fn run(
 ) {
     out.code.clear();
     out.sections.clear();
-    out.ends.clear();
+    out.ends.resize(routine.insts.len(), 0);
     out.links.reset(routine.links.len(), Span::default());
     (out.label_count, out.needs) = (0, routine.needs);
     out.needs.written = assignment.written;
     buffers.inherited.reset(routine.sections.len(), Copies::NONE);
     buffers.shortcuts.clear();
+    buffers.shortcuts.extend(Operand::real_registers());
     buffers.shortcuts.extend(liveness.bundles.iter().map(|bundle| {
         let home = &assignment.homes[bundle.leader as usize];
         let only = home.register.filter(|_| !home.is_cut && !home.is_rescued);
@@ -87,16 +88,18 @@ impl Rewriter<'_> {
         if label == 0 && self.framed {
             self.push(Inst::bare(Prologue, 0));
         }
-        for (position, inst) in (section.insts.start..last).zip(&self.routine.insts[section.insts.range()]) {
+        self.out.ends[section.insts.range().start] = self.out.code.len() as u32;
+        for (position, inst) in
+            (section.insts.start + 1..).zip(&self.routine.insts[section.insts.range().start + 1..last as usize])
+        {
             match inst.op {
-                Label => {}
                 Moves => self.moves(position, self.routine.group(inst)),
                 Choose => self.choose(position, inst),
                 Jalr => self.call(position, *inst),
                 CompareExchangeW | CompareExchangeD => self.compare_exchange(inst),
                 _ => self.instruction(position, *inst),
             }
-            self.out.ends.push(self.out.code.len() as u32);
+            self.out.ends[position as usize] = self.out.code.len() as u32;
         }
         for register in self.stale {
             if self.assignment.rescues[self.rescued[register.index()]].until > last {
@@ -105,16 +108,18 @@ impl Rewriter<'_> {
         }
         self.terminator(section.ending, last);
         self.stale = RegisterSet::EMPTY;
-        self.out.ends.push(self.out.code.len() as u32);
+
         self.out.sections.push(Span::new(start..self.out.code.len()));
         self.links(label);
     }
 
     fn terminator(&mut self, ending: Ending, position: u32) {
+        if ending == Ending::Jump {
+            return;
+        }
         let mut inst = self.routine.insts[position as usize];
         self.read_operands(position, &mut inst);
         match ending {
-            Ending::Jump => return,
             Ending::TailCall if self.framed => self.push(Inst::bare(Epilogue, 0)),
             // A jump through a link register would be predicted as a return.
             Ending::Computed if [Register::RA, Register::T0].map(Operand::of).contains(&inst.rs1) => {
@@ -138,7 +143,7 @@ impl Rewriter<'_> {
     /// A real operand, or the leader of a bundle that needs a closer look.
     #[inline]
     pub fn shortcut(&self, operand: Operand) -> Operand {
-        operand.as_virtual().map_or(operand, |index| self.buffers.shortcuts[index])
+        std::hint::select_unpredictable(operand.is_place(), operand, self.buffers.shortcuts[operand.table_index()])
     }
 
     /// The register of a bundle at `point`.
@@ -209,14 +214,15 @@ impl Rewriter<'_> {
         self.push(inst);
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_operands(&mut self, position: u32, inst: &mut Inst) {
         (inst.rs1, inst.rs2) = (self.shortcut(inst.rs1), self.shortcut(inst.rs2));
-        if inst.rs1.as_virtual().is_some() || inst.rs2.as_virtual().is_some() || inst.op.format() == Format::Fused {
+        if inst.rs1.as_virtual().is_some() | inst.rs2.as_virtual().is_some() | (inst.op.format() == Format::Fused) {
             self.fetch_operands(position, inst);
         }
     }
 
+    #[inline(never)]
     fn fetch_operands(&mut self, position: u32, inst: &mut Inst) {
         let (mut busy, format) = (RegisterSet::EMPTY, inst.op.format());
         // A float comes first, since loading one may overwrite an integer scratch register.
@@ -341,6 +347,10 @@ impl Rewriter<'_> {
         let start = self.out.code.len();
         moves.iter().for_each(|&step| self.add_move(step, (position - 1, self.framed), (position, self.framed)));
         self.flush();
+        if matches!(self.routine.insts[position as usize + 1], Inst { op: Jalr, rd, .. } if rd != Operand::ZERO) {
+            // The call leaves nothing to keep track of.
+            return;
+        }
         self.note_moves(start, moves.iter().map(|step| step.to), position);
         // What came in a register and went to memory is still there.
         for step in moves {

@@ -8,7 +8,7 @@ use crate::ir::Span;
 impl Assigner<'_> {
     /// Queues a piece for each outermost loop that uses a constant.
     pub(super) fn hoist_constant(&mut self, whole: Piece) {
-        if self.routine.loops.len() > 1 && self.is_mentioned_in_inner_loop(&whole) {
+        if self.is_mentioned_in_inner_loop(&whole) {
             let ranges = Span { start: self.liveness.ranges.len() as u32, len: 1 };
             self.liveness.ranges.push(Range { start: 0, end: self.routine.insts.len() as u32 });
             self.cut_at_loops(&Piece { ranges, ..whole });
@@ -84,7 +84,8 @@ impl Assigner<'_> {
     pub(super) fn is_mentioned_in_inner_loop(&self, piece: &Piece) -> bool {
         let is_deeper = |mention: &Mention, outer: Loop| self.routine.sections[mention.section].region != outer;
         match piece.scope {
-            Scope::Whole => self.all_mentions(piece.bundle).any(|mention| is_deeper(mention, Loop::ROOT)),
+            Scope::Whole if self.routine.loops.len() == 1 => false,
+            Scope::Whole => self.all_mentions(piece.bundle).any(|mention| is_deeper(&mention, Loop::ROOT)),
             Scope::Within(outer) => {
                 self.state.mentions[piece.mentions.range()].iter().any(|mention| is_deeper(mention, outer))
             }
@@ -101,7 +102,7 @@ impl Assigner<'_> {
         around.take_while(|&inner| inner != outer).last()
     }
 
-    fn all_mentions(&self, bundle: usize) -> impl Iterator<Item = &Mention> {
+    fn all_mentions(&self, bundle: usize) -> impl Iterator<Item = Mention> {
         let next = move |&member: &usize| {
             Some(self.liveness.bundles[member].next_member as usize).filter(|&next| next != bundle)
         };
@@ -113,7 +114,7 @@ impl Assigner<'_> {
         let mut mentions = std::mem::take(&mut self.state.mentions);
         let start = mentions.len();
         mentions.extend(self.all_mentions(whole.bundle).filter(|mention| !only_framed || self.framed[mention.section]));
-        mentions[start..].sort_unstable_by_key(|mention| (mention.section, mention.position));
+        mentions[start..].sort_unstable_by_key(|mention| mention.section);
         self.state.mentions = mentions;
         Span::new(start..self.state.mentions.len())
     }

@@ -75,7 +75,7 @@ impl<'a> Selector<'a> {
                 self.routine.moves.push(Move { to, from });
             }
         }
-        self.add_link(self.label(target), start, frequency);
+        self.add_link(self.label(target), start, frequency, self.cfg.loop_of[target] != self.region);
     }
 
     fn return_link(&mut self, block: Block, args: &'a [Value], frequency: f32) {
@@ -85,12 +85,12 @@ impl<'a> Selector<'a> {
             let from = self.extended(value, result.extension.into());
             self.routine.moves.push(Move { to: register.into(), from });
         }
-        self.add_link(Label::NONE, start, frequency);
+        self.add_link(Label::NONE, start, frequency, false);
     }
 
-    fn add_link(&mut self, target: Label, first_move: usize, frequency: f32) {
+    fn add_link(&mut self, target: Label, first_move: usize, frequency: f32, changes_loop: bool) {
         let moves = Span::new(first_move..self.routine.moves.len());
-        self.routine.links.push(Link { source: self.label(self.block), target, moves, frequency });
+        self.routine.links.push(Link { source: self.label(self.block), target, moves, frequency, changes_loop });
     }
 
     /// Loads the address that a jump table holds for the exit's value.

@@ -3,6 +3,7 @@
 
 use index_vec::IndexVec;
 
+use super::fits_12_bits;
 use crate::cfg::Cfg;
 use crate::index::Table;
 use crate::ir::{Attributes, Block, Declarations, ExitKind, Extension, Flags, Function, Node, Op, Param, Type, Value};
@@ -32,8 +33,10 @@ struct Need {
     /// Saturates.
     uses: u8,
     wishes: Wishes,
-    /// Whether its operands have been counted, or are about to be.
-    live: bool,
+    /// How many accesses reach past twelve bits from it. Saturates.
+    far_accesses: u8,
+    /// Whether the walk has gone by it, so that news of it must be handed on specially.
+    passed: bool,
 }
 
 #[derive(Default)]
@@ -63,19 +66,35 @@ impl Demand {
             } else if exit.value != Value::NONE {
                 self.use_value(exit.value, Wishes::empty());
             }
-            // Going backwards, most users come before their operands, which are then visited in turn.
+            // Going backwards, only the arguments of a loop's parameters are passed before their users.
             for &value in function.body(block).iter().rev() {
                 let node = &function.nodes[value];
                 if node.op == Op::Call {
                     self.visit_call(function, declarations, block, value);
-                } else if node.has_effect() && !std::mem::replace(&mut self.needs[value].live, true) {
+                } else if node.has_effect() {
                     self.visit(function, cfg, value, true);
+                } else {
+                    self.pass(function, cfg, value);
                 }
             }
+            function.params(block).iter().for_each(|&param| self.pass(function, cfg, param));
             while let Some((value, first)) = self.pending.pop() {
                 self.visit(function, cfg, value, first);
             }
         }
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, function: &Function, cfg: &Cfg, value: Value) {
+        self.needs[value].passed = true;
+        if self.needs[value].uses > 0 {
+            self.visit(function, cfg, value, true);
+        }
+    }
+
+    #[inline]
+    pub fn far_accesses(&self, value: Value) -> u8 {
+        self.needs[value].far_accesses
     }
 
     #[inline]
@@ -96,10 +115,10 @@ impl Demand {
     #[inline]
     fn reach(&mut self, value: Value, wishes: Wishes, count: bool) {
         let need = &mut self.needs[value];
-        if !need.live || !need.wishes.contains(wishes) {
-            self.pending.push((value, !need.live));
+        if need.passed && (need.uses == 0 || !need.wishes.contains(wishes)) {
+            self.pending.push((value, need.uses == 0));
         }
-        *need = Need { uses: need.uses.saturating_add(count.into()), wishes: need.wishes | wishes, live: true };
+        (need.uses, need.wishes) = (need.uses.saturating_add(count.into()), need.wishes | wishes);
     }
 
     fn visit_call(&mut self, function: &Function, declarations: &Declarations, block: Block, call: Value) {
@@ -117,7 +136,7 @@ impl Demand {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, function: &Function, cfg: &Cfg, value: Value, first: bool) {
         let node = &function.nodes[value];
         let wishes = operand_wishes(function, node, self.needs[value].wishes);
@@ -125,10 +144,14 @@ impl Demand {
             for from in cfg.predecessors(function.homes[value]) {
                 self.reach(function.args(from.edge)[node.param_index()], wishes, first);
             }
-        } else {
-            for &operand in &node.args[..node.op.arity()] {
-                self.reach(operand, wishes, first);
-            }
+            return;
+        }
+        if matches!(node.op, Op::Load | Op::Store) && !fits_12_bits(node.access().offset.into()) {
+            let far_accesses = &mut self.needs[node.args[0]].far_accesses;
+            *far_accesses = far_accesses.saturating_add(first.into());
+        }
+        for &operand in &node.args[..node.op.arity()] {
+            self.reach(operand, wishes, first);
         }
     }
 }

@@ -24,8 +24,14 @@ impl Selector<'_> {
                     (self.register(x), if node.op == Op::FNeg { [FsgnjnS, FsgnjnD] } else { [FsgnjxS, FsgnjxD] });
                 return binary(sized(node.ty, ops), x, x);
             }
-            Op::FAdd => ([FaddS, FaddD], y),
-            Op::FSub => ([FsubS, FsubD], y),
+            Op::FAdd | Op::FSub => {
+                let (x, (y, negated)) = (self.register(x), self.magnitude(y));
+                return binary(
+                    sized(node.ty, if negated == (node.op == Op::FSub) { [FaddS, FaddD] } else { [FsubS, FsubD] }),
+                    x,
+                    y,
+                );
+            }
             Op::FMul => ([FmulS, FmulD], y),
             Op::FDiv => ([FdivS, FdivD], y),
             Op::FMin => ([FminS, FminD], y),
@@ -53,14 +59,33 @@ impl Selector<'_> {
     }
 
     fn fused(&mut self, ty: Type, operands: [Value; 3], negate_product: bool, negate_addend: bool) -> Inst {
-        let [x, y, z] = operands.map(|operand| self.negation(operand));
+        let [x, y, z] = operands.map(|operand| self.magnitude(operand));
         let ops = match (negate_product ^ x.1 ^ y.1, negate_addend ^ z.1) {
             (false, false) => [FmaddS, FmaddD],
             (false, true) => [FmsubS, FmsubD],
             (true, false) => [FnmsubS, FnmsubD],
             (true, true) => [FnmaddS, FnmaddD],
         };
-        binary(sized(ty, ops), self.register(x.0), self.register(y.0)).with_rs3(self.register(z.0))
+        binary(sized(ty, ops), x.0, y.0).with_rs3(z.0)
+    }
+
+    /// A register that holds `value` or, if that saves a negation, its opposite; and which.
+    fn magnitude(&mut self, value: Value) -> (Operand, bool) {
+        if let Some(product) = self.sole(value, Op::FMul).filter(|_| self.function.homes[value] == self.block)
+            && let [(x, one), (y, other)] = [0, 1].map(|index| self.negation(product.args[index]))
+            && one != other
+        {
+            let inst = Inst::binary(
+                sized(product.ty, [FmulS, FmulD]),
+                self.new_register(true),
+                self.register(x),
+                self.register(y),
+            );
+            self.push(inst);
+            return (inst.rd, true);
+        }
+        let (value, negated) = self.negation(value);
+        (self.register(value), negated)
     }
 
     /// The value under any negation, and whether there was one.

@@ -7,6 +7,20 @@ use crate::ir::{AtomicOp, Node, Op, Ordering, Type, Value};
 use crate::machine::Opcode::{self, *};
 use crate::machine::{Inst, Operand, Place};
 
+/// A pointer plus a multiple of 4096, computed once for the accesses that twelve bits would not reach.
+#[derive(Clone, Copy)]
+pub struct Anchor {
+    base: Value,
+    distance: i64,
+    register: Operand,
+}
+
+const MOST_ANCHORS: usize = 32;
+/// A pointer gets anchors if it has this many far accesses, or one in a loop.
+const FEWEST_ANCHORED: u8 = 3;
+/// The parts of a load wait for its store in registers, so only a few loads may be waiting.
+const MOST_PIECEMEAL: usize = 2;
+
 fn load_opcode(ty: Type, form: Form) -> Opcode {
     match (ty, form) {
         (Type::F32, _) => Flw,
@@ -62,7 +76,7 @@ impl Selector<'_> {
             Op::Symbol => self.symbol_place(node.symbol()),
             _ => {
                 let base = self.register(address);
-                return self.displaced(base, offset, slack);
+                return self.anchored(address, offset, slack).unwrap_or_else(|| self.displaced(base, offset, slack));
             }
         };
         let offset = offset.wrapping_add(node.immediate());
@@ -73,6 +87,40 @@ impl Selector<'_> {
         }
         let near = if fits_12_bits(offset) && fits_12_bits(offset + i64::from(slack)) { offset } else { 0 };
         (self.place_address(place, offset - near), near as i32)
+    }
+
+    /// An anchor of `base` and a 12-bit offset from it, if one is needed and pays.
+    #[inline]
+    fn anchored(&mut self, base: Value, offset: i64, slack: u32) -> Option<(Operand, i32)> {
+        let low = offset << 52 >> 52;
+        if low == offset
+            || !fits_12_bits(low + i64::from(slack))
+            || !matches!(self.node(base).op, Op::Param | Op::Load | Op::Call)
+        {
+            return None;
+        }
+        let distance = offset.wrapping_sub(low);
+        if let Some(known) = self.state.anchors.iter().find(|anchor| (anchor.base, anchor.distance) == (base, distance))
+        {
+            return Some((known.register, low as i32));
+        }
+        let is_invariant = !self.cfg.contains(self.region, self.function.homes[base]);
+        let pays = is_invariant || self.state.demand.far_accesses(base) >= FEWEST_ANCHORED;
+        (pays && self.state.anchors.len() < MOST_ANCHORS).then(|| {
+            let register = self.new_register(false);
+            self.state.anchors.push(Anchor { base, distance, register });
+            (register, low as i32)
+        })
+    }
+
+    /// Computes the anchors of a value whose definition is selected next.
+    #[inline]
+    pub(super) fn define_anchors(&mut self, base: Value) {
+        while let Some(index) = self.state.anchors.iter().position(|anchor| anchor.base == base) {
+            let Anchor { distance, register, .. } = self.state.anchors.swap_remove(index);
+            let inst = Inst::binary(Add, register, self.own_register(base), self.integer(distance));
+            self.push(inst);
+        }
     }
 
     /// A base and a 12-bit offset for `base + offset`.
@@ -126,6 +174,14 @@ impl Selector<'_> {
             }
             return;
         }
+        if access.align < bytes
+            && let Some(first) = self.piecemeal(node.args[1], access.align)
+        {
+            for (index, at) in (first..).zip(parts) {
+                self.push(Inst::store(store_opcode(part), Operand::virtual_register(index), base, offset + at as i32));
+            }
+            return;
+        }
         let mut whole = self.register(node.args[1]);
         if access.align >= bytes {
             return self.push(Inst::store(store_opcode(stored.ty), whole, base, offset));
@@ -137,6 +193,34 @@ impl Selector<'_> {
             let bits = if at == 0 { whole } else { self.temporary(immediate(Srli, whole, 8 * at)) };
             self.push(Inst::store(store_opcode(part), bits, base, offset + at as i32));
         }
+    }
+
+    /// If `value` is loaded in parts of `align` bytes just to be stored, the first of the registers for them.
+    fn piecemeal(&mut self, value: Value, align: u32) -> Option<usize> {
+        let load = self.sole(value, Op::Load).filter(|load| load.access().align == align && !load.access().volatile)?;
+        if self.function.homes[value] != self.block || self.state.piecemeal.len() == MOST_PIECEMEAL {
+            return None;
+        }
+        let first = self.routine.virtuals.len();
+        for _ in 0..load.ty.bytes() / align {
+            self.state.registers[value] = self.new_register(false);
+        }
+        self.state.piecemeal.push((value, first));
+        Some(first)
+    }
+
+    /// Loads the parts of `value` if a store has asked for them, and gives whether one has.
+    #[inline]
+    pub(super) fn load_piecemeal(&mut self, value: Value) -> bool {
+        let Some(index) = self.state.piecemeal.iter().position(|waiting| waiting.0 == value) else { return false };
+        let (first, node) = (self.state.piecemeal.swap_remove(index).1, self.node(value));
+        let (access, bytes) = (node.access(), node.ty.bytes());
+        let (base, offset) = self.address(node.args[0], access.offset, bytes - access.align);
+        for (index, at) in (first..).zip((0..bytes).step_by(access.align as usize)) {
+            let op = load_opcode(integer_of(access.align), Form::Zero);
+            self.push(Inst::immediate(op, Operand::virtual_register(index), base, offset + at as i32));
+        }
+        true
     }
 
     pub(super) fn atomic(&mut self, node: &Node, rd: Operand) {

@@ -38,6 +38,9 @@ pub struct Selection {
     /// The register that was asked for each value, or `zero`.
     registers: IndexVec<Value, Operand>,
     constants: HashMap<constant::Key, Operand>,
+    anchors: Vec<memory::Anchor>,
+    /// Misaligned loads whose parts go straight to a store, each with the first register of its parts.
+    piecemeal: Vec<(Value, usize)>,
     /// What each node or exit became, if a graph is wanted.
     tiles: Option<Vec<graph::Tile>>,
 }
@@ -89,6 +92,7 @@ impl Selection {
         self.frequencies.estimate(function, cfg, |block| self.demand.calls_cold[block]);
         self.registers.reset(function.nodes.len(), Operand::ZERO);
         self.constants.clear();
+        self.anchors.clear();
         routine.clear();
         routine.sections.resize(cfg.order.len(), Section::default());
         routine.loops.raw.clone_from(&cfg.loops.raw);
@@ -127,12 +131,14 @@ impl<'a> Selector<'a> {
         let ending = self.tile(Value::NONE, |selector| selector.select_exit(&mut body));
         for (index, &value) in body.iter().enumerate().rev() {
             let node = &self.function.nodes[value];
+            self.define_anchors(value);
             if node.has_effect() {
                 self.tile(value, |selector| selector.select_effect(value, node, &body[index + 1..]));
             } else if self.state.registers[value] != Operand::ZERO && node.op != Op::Result {
                 self.tile(value, |selector| selector.select_value(value, selector.state.registers[value]));
             }
         }
+        self.function.params(block).iter().for_each(|&param| self.define_anchors(param));
         if block == Block::ENTRY {
             self.tile(Value::NONE, Self::receive_params);
         }
@@ -167,6 +173,9 @@ impl<'a> Selector<'a> {
     /// Computes a value into `rd`, extended as its users expect.
     fn select_value(&mut self, value: Value, rd: Operand) {
         let (node, form) = (self.node(value), self.form(value));
+        if node.op == Op::Load && self.load_piecemeal(value) {
+            return;
+        }
         let (mut inst, natural) = self.compute(node, form);
         if !self.satisfies(value, natural, form) {
             let raw = self.temporary(inst);

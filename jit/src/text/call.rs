@@ -221,10 +221,11 @@ impl<'s> Reader<'s> {
             } else if let Some(Argument { operand, passing }) = addresses.next()
 && let Some(tied) = tied
 // An input that stands for an aggregate is its address, and there is nothing to store.
-&& operand.ty == Ty::PTR && passing.pointee != Ty::NONE && self.types.lanes(passing.pointee).is_some() {
-let parts = self.assembly_output(passing.pointee, Some(tied), at)?;
-let output = self.gather(passing.pointee, &parts);
-self.store_value(operand.value, output, Access::aligned(Type::I8, 0), at)?;
+&& operand.ty == Ty::PTR && passing.pointee != Ty::NONE && self.types.lanes(passing.pointee).is_some()
+            {
+                let parts = self.assembly_output(passing.pointee, Some(tied), at)?;
+                let output = self.gather(passing.pointee, &parts);
+                self.store_value(operand.value, output, Access::aligned(Type::I8, 0), at)?;
             }
         }
         Ok(if ty == Ty::VOID { Operand::VOID } else { self.gather(ty, &results) })

@@ -20,9 +20,9 @@ const ADDRESS: Param = Param::new(Type::Ptr, Extension::None);
 pub struct Passing {
     pub extension: Extension,
     /// Whether the caller passes the address of a copy of the pointee.
-pub copied: bool,
-/// The operand of `byval` or `elementtype`, or `Ty::NONE`.
-pub pointee: Ty,
+    pub copied: bool,
+    /// The operand of `byval` or `elementtype`, or `Ty::NONE`.
+    pub pointee: Ty,
     pub align: u32,
 }
 
