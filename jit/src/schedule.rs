@@ -3,6 +3,7 @@
 //! It runs before allocation, on short runs of instructions within a section. An instruction moves ahead of only
 //! a few others, so few more registers are needed.
 
+use crate::cfg::Loop;
 use crate::index::Table;
 use crate::machine::Opcode::{self, *};
 use crate::machine::{Format, Inst, Operand, Place, Routine};
@@ -11,7 +12,7 @@ use crate::machine::{Format, Inst, Operand, Place, Routine};
 const RUN: usize = 64;
 /// How far past the oldest waiting instruction the next may be taken from.
 const WINDOW: u32 = 10;
-/// Colder sections are left as they are.
+/// Colder sections outside loops are left as they are.
 const LEAST_FREQUENCY: f32 = 1.0 / 8.0;
 const ISSUE_WIDTH: u8 = 2;
 
@@ -108,7 +109,7 @@ impl Scheduler {
         }
         for label in routine.sections.indices() {
             let section = routine.sections[label];
-            if section.frequency < LEAST_FREQUENCY {
+            if section.region == Loop::ROOT && section.frequency < LEAST_FREQUENCY {
                 continue;
             }
             let mut start = section.insts.range().start + 1;

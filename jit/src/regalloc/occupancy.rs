@@ -5,10 +5,15 @@ use rvjit_abi::Register;
 use super::liveness::Range;
 use crate::index::Table;
 
+/// Below this many points, scanning the words is as quick as keeping a summary of them.
+const FEWEST_SUMMARISED: usize = 4096;
+
 #[derive(Default)]
 pub struct Occupancy {
     /// For each 64 points, a word for each register.
     words: Vec<[u64; 64]>,
+    /// In a large routine, the same with a bit for each of those words, set unless the word is zero.
+    summary: Vec<[u64; 64]>,
 }
 
 /// The first and the last word that a range touches, each with the range's bits in it.
@@ -18,9 +23,37 @@ fn ends(range: Range) -> [(usize, u64); 2] {
     [(range.start as usize / 64, u64::MAX << (range.start % 64)), (last as usize / 64, u64::MAX >> (63 - last % 64))]
 }
 
+/// Whether a register's bits are clear over a range, given a way to test the whole words within it.
+#[inline]
+fn is_clear(words: &[[u64; 64]], register: Register, range: Range, middle: impl FnOnce(Range) -> bool) -> bool {
+    let [(first, head), (last, tail)] = ends(range);
+    if first == last {
+        return words[first][register.index()] & head & tail == 0;
+    }
+    words[first][register.index()] & head | words[last][register.index()] & tail == 0
+        && (first + 1 == last || middle(Range { start: first as u32 + 1, end: last as u32 }))
+}
+
+fn are_zero(words: &[[u64; 64]], register: Register, indices: Range) -> bool {
+    words[indices.start as usize..indices.end as usize].iter().all(|words| words[register.index()] == 0)
+}
+
+#[inline]
+fn set(words: &mut [[u64; 64]], register: Register, range: Range) {
+    let [(first, head), (last, tail)] = ends(range);
+    if first == last {
+        words[first][register.index()] |= head & tail;
+    } else {
+        words[first][register.index()] |= head;
+        words[first + 1..last].iter_mut().for_each(|words| words[register.index()] = u64::MAX);
+        words[last][register.index()] |= tail;
+    }
+}
+
 impl Occupancy {
     pub fn reset(&mut self, points: usize) {
         self.words.reset(points / 64 + 1, [0; 64]);
+        self.summary.reset(if points < FEWEST_SUMMARISED { 0 } else { points / (64 * 64) + 1 }, [0; 64]);
     }
 
     #[inline]
@@ -30,29 +63,25 @@ impl Occupancy {
 
     #[inline]
     pub fn is_free(&self, register: Register, ranges: &[Range]) -> bool {
-        let word = |words: &[u64; 64]| words[register.index()];
-        ranges.iter().all(|&range| {
-            let [(first, head), (last, tail)] = ends(range);
-            if first == last {
-                return word(&self.words[first]) & head & tail == 0;
-            }
-            word(&self.words[first]) & head == 0
-                && word(&self.words[last]) & tail == 0
-                && self.words[first + 1..last].iter().all(|words| word(words) == 0)
-        })
+        let middle = |words: Range| match &self.summary[..] {
+            [] => are_zero(&self.words, register, words),
+            summary => is_clear(summary, register, words, |groups| are_zero(summary, register, groups)),
+        };
+        ranges.iter().all(|&range| is_clear(&self.words, register, range, middle))
     }
 
     #[inline]
     pub fn take(&mut self, register: Register, ranges: &[Range]) {
         for &range in ranges {
-            let [(first, head), (last, tail)] = ends(range);
-            if first == last {
-                self.words[first][register.index()] |= head & tail;
-            } else {
-                self.words[first][register.index()] |= head;
-                self.words[first + 1..last].iter_mut().for_each(|words| words[register.index()] = u64::MAX);
-                self.words[last][register.index()] |= tail;
-            }
+            set(&mut self.words, register, range);
+            self.summarise(register, range);
+        }
+    }
+
+    #[inline]
+    fn summarise(&mut self, register: Register, range: Range) {
+        if !self.summary.is_empty() {
+            set(&mut self.summary, register, Range { start: range.start / 64, end: range.end.div_ceil(64) });
         }
     }
 
@@ -73,6 +102,7 @@ impl Occupancy {
         let register = preferred.filter(is_free).or_else(|| candidates.iter().copied().find(is_free))?;
         self.words[first][register.index()] |= head;
         self.words[last][register.index()] |= tail;
+        self.summarise(register, range);
         Some(register)
     }
 }
