@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
+use rvjit::builder::Attribute;
 use rvjit::{Engine, ErrorKind, Function, Result};
 
 use crate::harness::in_own_process;
@@ -145,4 +146,41 @@ fn a_cycle_of_lazy_functions_is_freed_with_its_engine() {
     assert_eq!(unsafe { [even.call(10), even.call(7), odd.call(7)] }, [1, 0, 1]);
     drop((even, odd, engine));
     assert_eq!(Arc::strong_count(&token), 1);
+}
+
+#[test]
+fn compiling_a_redefinable_name_again_replaces_it() {
+    let engine = Engine::new().unwrap();
+    // The module's own call must not be inlined or bound to the first body.
+    let module = engine.module();
+    let (version, caller) = (module.function::<fn() -> i64>("version"), module.function::<fn() -> i64>("caller"));
+    let version = version.with(Attribute::Redefinable);
+    version.ret(1);
+    caller.ret(caller.call(version.callee(), ()));
+    let module = module.compile().unwrap();
+    let [version, caller]: [Nullary; 2] = ["version", "caller"].map(|name| module.function(name).unwrap());
+    drop(module);
+    assert_eq!((call(&version), call(&caller)), (1, 1));
+
+    let again = engine.function::<fn() -> i64>("version").with(Attribute::Redefinable);
+    again.ret(2);
+    assert_eq!(again.compile().unwrap().address(), version.address());
+
+    let other_type = engine.function::<fn() -> f64>("version").with(Attribute::Redefinable);
+    other_type.ret(3);
+    assert!(other_type.compile().unwrap_err().to_string().contains("cannot be redefined"));
+    let unresolved = engine.function::<fn() -> i64>("version").with(Attribute::Redefinable);
+    unresolved.ret(unresolved.call(unresolved.import::<fn() -> i64>("missing"), ()));
+    assert_eq!(unresolved.compile().unwrap_err().kind(), ErrorKind::Link);
+    drop(version);
+    assert_eq!(call(&caller), 2);
+}
+
+#[test]
+fn replaced_bodies_go_with_their_function() {
+    let engine = Engine::new().unwrap();
+    let function = engine.lazy("f", |engine| body(engine, 0)).unwrap();
+    (1..4).for_each(|result| function.redefine(&body(&engine, result).unwrap()).unwrap());
+    drop(function);
+    assert_eq!(engine.memory_used(), 0);
 }

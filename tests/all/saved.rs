@@ -76,3 +76,21 @@ fn another_process_runs_a_saved_module_if_its_cpu_can() {
     assert_eq!(crate::linking::value(&load("plain").unwrap(), "length"), 6);
     assert_eq!(load("rich").is_err(), Cpu::detect().is_some_and(|cpu| !cpu.is_all()));
 }
+
+#[test]
+fn a_built_module_is_saved_too() {
+    let engine = rvjit::Engine::new().unwrap();
+    let f = engine.function::<fn() -> i64>("f");
+    f.ret(f.call(f.import::<fn(i64) -> i64>("labs"), -7));
+    let compiled = Compiled::from_bytes(&f.module().to_compiled().unwrap().to_bytes(""), "").unwrap();
+    assert_eq!(compiled.cpu(), engine.options().cpu);
+    #[cfg(target_arch = "riscv64")]
+    {
+        // SAFETY: it has no constructors.
+        let module = unsafe { engine.link([compiled]) }.unwrap();
+        assert_eq!(crate::linking::value(&module, "f"), 7);
+        let g = engine.function::<fn() -> i64>("g");
+        g.ret(g.call(g.import_function(&module.function::<fn() -> i64>("f").unwrap()), ()));
+        assert!(g.module().to_compiled().unwrap_err().to_string().contains("by name"));
+    }
+}

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod failure;
+mod heap;
 mod input;
 mod output;
 
@@ -69,13 +70,16 @@ fn compile(Compile { file, code, jobs, emit, output, time }: Compile) -> Result<
     let mut session = Session::new(&options, Timer::new(time));
     let input = session.timer().time(Pass::Read, || Input::open(&file))?;
     let mut output = Output::new(output, emit)?;
-    let written = session.emit(input.text(), emit.into(), &mut output).map_err(|error| input.blame(error))?;
+    heap::prepare(input.text().len());
+    let mut module = session.read(input.text()).map_err(|error| input.blame(error))?;
+    session.timer().time(Pass::Read, || input.release());
+    let written = session.emit(&mut module, input.text(), emit.into(), &mut output).map_err(|error| input.blame(error))?;
     session.timer().time(Pass::Write, || output.finish(written))?;
     if time {
         _ = print_times(&mut session, start.elapsed());
     }
     // The process is about to end, which frees all at once.
-    std::mem::forget((session, input));
+    std::mem::forget((session, module, input));
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use crate::cfg::{Cfg, Dominators};
 use crate::engine::Draft;
 use crate::ir::{self, Definition, FunctionId, Symbol, Verifier};
 use crate::pipeline::Driver;
-use crate::{Emit, Engine, Error, ErrorKind, Function, FunctionType, Module, Result, text};
+use crate::{Compiled, Emit, Engine, Error, ErrorKind, Function, FunctionType, Module, Result, text};
 
 /// Builds functions and data that are compiled together, and so can be inlined into each other.
 ///
@@ -153,6 +153,11 @@ impl ModuleBuilder {
             let written = Driver::default().emit(&mut module, work.draft.engine().options(), form, &mut out)?;
             written.map(|()| out).map_err(|cause| Error::new(ErrorKind::System, cause))
         })
+    }
+
+    /// Compiles the module without loading it, to be saved or given to [`Engine::link`]. It works on any host.
+    pub fn to_compiled(&self) -> Result<Compiled> {
+        self.inspect(|work| work.draft.compile())
     }
 
     fn inspect<T>(&self, look: impl FnOnce(&Work) -> Result<T>) -> Result<T> {

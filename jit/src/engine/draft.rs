@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 use super::link::Part;
 use super::unit::Definition;
 use super::{Engine, Function, Module};
-use crate::Result;
+use crate::{Compiled, Error, ErrorKind, Result};
 use crate::emit::{Destination, Image};
 use crate::ir::{self, Symbol};
 use crate::pipeline::{Driver, Product};
@@ -53,6 +53,16 @@ impl Draft {
     /// Makes an external symbol mean `function`, whatever its name.
     pub fn bind<F>(&mut self, symbol: Symbol, function: &Function<F>) {
         self.bindings.push((symbol, function.definition.clone()));
+    }
+
+    /// Compiles a copy of it.
+    pub fn compile(&self) -> Result<Compiled> {
+        if let Some((_, definition)) = self.bindings.first() {
+            let name = &definition.export().name;
+            let message = format_args!("a module that is not loaded at once must import {name:?} by name, not by handle");
+            return Err(Error::new(ErrorKind::Link, message));
+        }
+        Compiled::of_module(self.module.clone(), self.engine.options())
     }
 
     /// Compiles and links it. It has no constructors, so none of it runs.

@@ -75,7 +75,7 @@ impl<F: FunctionType> Function<F> {
             return Err(Error::new(ErrorKind::Link, format_args!("{:?} belongs to another engine", body.name())));
         }
         if body.address != self.address {
-            slot.assign(&self.engine, body.address, body.definition.unit.clone());
+            slot.assign(body.address, &body.definition.unit);
         }
         Ok(())
     }

@@ -9,7 +9,6 @@ use smallvec::SmallVec;
 
 use super::memory::{Area, Plan, Unsealed};
 use super::resolve::{Needs, Resolver};
-use super::slot::Slot;
 use super::thread_local::{Storage, Template, Variable};
 use super::tools::Span;
 use super::unit::{Definition, Export, Item, Unit, Visibility, defined_twice};
@@ -192,14 +191,14 @@ impl Engine {
     fn publish(&self, unit: Unit, redefinitions: Vec<Redefinition>, parts: &[Part]) -> Result<Module> {
         let unit = Arc::new(unit);
         let assign = |each: &Redefinition| {
-            each.slot.slot.iter().for_each(|slot| slot.assign(self, each.body, unit.clone()));
+            each.slot.slot.iter().for_each(|slot| slot.assign(each.body, &unit));
         };
         // A new slot gets its body before anyone can find it, and an old one only once nothing can fail.
         let new = redefinitions.iter().filter(|each| each.is_new);
         new.clone().for_each(assign);
         let published = self.0.names.with(|names| names.publish(new.clone().map(|each| &each.slot).chain([&unit])));
         if let Err(name) = published {
-            new.for_each(|each| drop(each.slot.slot.as_ref().and_then(Slot::take_body)));
+            new.flat_map(|each| &each.slot.slot).for_each(|slot| slot.give_up(&mut Vec::new()));
             return Err(locate(defined_twice(name), name, parts));
         }
         redefinitions.iter().filter(|each| !each.is_new).for_each(assign);

@@ -59,8 +59,9 @@ struct Core {
 #[derive(Default)]
 struct Kept {
     host_definitions: Vec<Arc<Unit>>,
+    /// What the host took from slots, and handed back.
     retired: Vec<Arc<Unit>>,
-    /// To break their cycles.
+    /// To find their retired bodies, and to break their cycles.
     slots: Vec<Weak<Unit>>,
 }
 
@@ -185,7 +186,7 @@ impl Drop for Core {
         let Kept { retired, slots, host_definitions: _alive } = self.kept.with(std::mem::take);
         let slots: Vec<_> = slots.iter().filter_map(Weak::upgrade).collect();
         let mut units = retired;
-        units.extend(slots.iter().filter_map(|unit| unit.slot.as_ref()?.take_body()));
+        slots.iter().flat_map(|unit| &unit.slot).for_each(|slot| slot.give_up(&mut units));
         let mut pending: Vec<&Unit> = units.iter().map(|unit| &**unit).collect();
         let mut seen = HashSet::default();
         while let Some(unit) = pending.pop() {

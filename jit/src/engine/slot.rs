@@ -3,6 +3,7 @@
 //! Instructions are never rewritten, since another hart may be running them. The word changes only after the new
 //! body is executable everywhere, and the old body is kept until the host says that no thread is in it.
 
+use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -36,6 +37,8 @@ pub struct Slot {
 #[derive(Default)]
 struct State {
     body: Option<Arc<Unit>>,
+    /// Earlier bodies.
+    retired: Vec<Arc<Unit>>,
     source: Option<Source>,
     /// Held while the source runs, with the process that it is good for: a fork may copy it held.
     turn: Option<(u32, Arc<Mutex<()>>)>,
@@ -72,7 +75,11 @@ impl Drop for Retired {
 impl Engine {
     /// Takes the bodies that redefinition has replaced so far, so that they can be freed when it is safe.
     pub fn retired(&self) -> Retired {
-        Retired { bodies: self.0.kept.with(|kept| std::mem::take(&mut kept.retired)), engine: self.clone() }
+        let (mut bodies, slots) = self.0.kept.with(|kept| (take(&mut kept.retired), kept.slots.clone()));
+        for unit in slots.iter().filter_map(Weak::upgrade) {
+            unit.slot.iter().for_each(|slot| slot.state.with(|state| bodies.append(&mut state.retired)));
+        }
+        Retired { bodies, engine: self.clone() }
     }
 
     /// A slot with no body, which is not yet published.
@@ -111,26 +118,27 @@ impl Engine {
 
 impl Slot {
     /// Sends every later call to `address`, which `body` keeps alive.
-    pub fn assign(&self, engine: &Engine, address: usize, body: Arc<Unit>) {
-        self.assign_if(|_| true, engine, address, body);
+    pub fn assign(&self, address: usize, body: &Arc<Unit>) {
+        self.assign_if(|_| true, address, body);
     }
 
-    fn assign_if(&self, wanted: fn(&State) -> bool, engine: &Engine, address: usize, body: Arc<Unit>) {
-        let replaced = self.state.with(|state| {
+    fn assign_if(&self, wanted: fn(&State) -> bool, address: usize, body: &Arc<Unit>) {
+        let _dropped_outside_the_lock = self.state.with(|state| {
             wanted(state).then(|| {
                 // SAFETY: the words live as long as the slot, and `target` is only ever accessed atomically.
                 unsafe { &(*(self.words as *const Words)).target }.store(address, Release);
-                (state.body.replace(body.clone()), state.source.take())
+                state.retired.extend(state.body.replace(body.clone()));
+                state.source.take()
             })
         });
-        if let Some((Some(old), _)) = replaced {
-            engine.0.kept.with(|kept| kept.retired.push(old));
-        }
     }
 
-    /// For a slot that will not be called again, except by destructors that run before the body is dropped.
-    pub fn take_body(&self) -> Option<Arc<Unit>> {
-        self.state.with(|state| (state.body.take(), state.source.take())).0
+    /// Hands over its bodies. It will not be called again, except by destructors that run before they are dropped.
+    pub fn give_up(&self, bodies: &mut Vec<Arc<Unit>>) {
+        let _dropped_outside_the_lock = self.state.with(|state| {
+            bodies.extend(state.retired.drain(..).chain(state.body.take()));
+            state.source.take()
+        });
     }
 
     /// Gives it a body if it has none. Of several threads that ask at once, one compiles and the others wait.
@@ -161,7 +169,7 @@ impl Slot {
         // The source may have redefined this very function, and so may another thread meanwhile.
         if body.unit.slot.as_ref().is_none_or(|slot| !std::ptr::eq(slot, self)) {
             let address = body.export().item.address().expect("a function has an address");
-            self.assign_if(|state| state.body.is_none(), &engine, address, body.unit);
+            self.assign_if(|state| state.body.is_none(), address, &body.unit);
         }
         self.state.with(|state| state.body.is_some()).then_some(()).ok_or_else(|| invalid("the function has no body"))
     }

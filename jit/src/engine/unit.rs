@@ -178,7 +178,7 @@ impl Unit {
         }
         self.exports.clear();
         kept.append(&mut self.dependencies);
-        kept.extend(self.slot.as_ref().and_then(Slot::take_body));
+        self.slot.iter().for_each(|slot| slot.give_up(kept));
     }
 }
 

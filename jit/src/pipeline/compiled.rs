@@ -23,7 +23,7 @@ impl Compiled {
         Session::new(options, Timer::default()).compile(text.as_ref())
     }
 
-    /// Compiles a module of IR, for tests that make it themselves.
+    /// Compiles a module of IR.
     #[doc(hidden)]
     pub fn of_module(module: ir::Module, options: &Options) -> Result<Self> {
         Session::new(options, Timer::default()).compile_module(module)
@@ -87,13 +87,12 @@ impl<'a> Session<'a> {
         Ok(Compiled { module, image, cpu: self.options.cpu })
     }
 
-    /// Compiles all of `text` before it writes anything. The inner result is that of writing.
-    pub fn emit(&mut self, text: &[u8], form: Emit, out: &mut dyn io::Write) -> Result<io::Result<()>> {
-        let mut module = self.read(text)?;
-        self.driver.emit(&mut module, self.options, form, out).map_err(|error| locate(error, text))
+    /// Compiles all that was read from `text` before it writes anything. The inner result is that of writing.
+    pub fn emit(&mut self, module: &mut ir::Module, text: &[u8], form: Emit, out: &mut dyn io::Write) -> Result<io::Result<()>> {
+        self.driver.emit(module, self.options, form, out).map_err(|error| locate(error, text))
     }
 
-    fn read(&mut self, text: &[u8]) -> Result<ir::Module> {
+    pub fn read(&mut self, text: &[u8]) -> Result<ir::Module> {
         let module = self.timer().time(Pass::Read, || text::read(text)).map_err(|error| error.in_text(text))?;
         if self.timer().is_on() {
             let blocks = module.functions.iter().flat_map(|function| &function.blocks);
