@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 
+use rvjit::Function;
 use rvjit::prelude::*;
 
 const VERSIONS: i64 = 3000;

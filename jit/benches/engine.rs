@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rvjit::prelude::*;
-use rvjit::{Compiled, Options};
+use rvjit::{Compiled, Function, Options};
 
 type Sample = fn(*const i64, i64) -> i64;
 

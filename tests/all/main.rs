@@ -12,6 +12,7 @@ mod lifetime;
 #[cfg(target_arch = "riscv64")]
 mod linking;
 mod objects;
+mod pipeline;
 mod random_ir;
 #[cfg(target_arch = "riscv64")]
 mod redefinition;

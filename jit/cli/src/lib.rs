@@ -73,7 +73,8 @@ fn compile(Compile { file, code, jobs, emit, output, time }: Compile) -> Result<
     heap::prepare(input.text().len());
     let mut module = session.read(input.text()).map_err(|error| input.blame(error))?;
     session.timer().time(Pass::Read, || input.release());
-    let written = session.emit(&mut module, input.text(), emit.into(), &mut output).map_err(|error| input.blame(error))?;
+    let written =
+        session.emit(&mut module, input.text(), emit.into(), &mut output).map_err(|error| input.blame(error))?;
     session.timer().time(Pass::Write, || output.finish(written))?;
     if time {
         _ = print_times(&mut session, start.elapsed());

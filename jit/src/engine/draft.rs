@@ -7,10 +7,10 @@ use std::ops::{Deref, DerefMut};
 use super::link::Part;
 use super::unit::Definition;
 use super::{Engine, Function, Module};
-use crate::{Compiled, Error, ErrorKind, Result};
 use crate::emit::{Destination, Image};
 use crate::ir::{self, Symbol};
 use crate::pipeline::{Driver, Product};
+use crate::{Compiled, Error, ErrorKind, Result};
 
 /// Buffers that held more nodes than this are given back to the allocator.
 const WORTH_KEEPING: usize = 1 << 14;
@@ -59,7 +59,8 @@ impl Draft {
     pub fn compile(&self) -> Result<Compiled> {
         if let Some((_, definition)) = self.bindings.first() {
             let name = &definition.export().name;
-            let message = format_args!("a module that is not loaded at once must import {name:?} by name, not by handle");
+            let message =
+                format_args!("a module that is not loaded at once must import {name:?} by name, not by handle");
             return Err(Error::new(ErrorKind::Link, message));
         }
         Compiled::of_module(self.module.clone(), self.engine.options())

@@ -88,7 +88,13 @@ impl<'a> Session<'a> {
     }
 
     /// Compiles all that was read from `text` before it writes anything. The inner result is that of writing.
-    pub fn emit(&mut self, module: &mut ir::Module, text: &[u8], form: Emit, out: &mut dyn io::Write) -> Result<io::Result<()>> {
+    pub fn emit(
+        &mut self,
+        module: &mut ir::Module,
+        text: &[u8],
+        form: Emit,
+        out: &mut dyn io::Write,
+    ) -> Result<io::Result<()>> {
         self.driver.emit(module, self.options, form, out).map_err(|error| locate(error, text))
     }
 
