@@ -137,6 +137,12 @@ impl Crew {
     }
 }
 
+impl Drop for Crew {
+    fn drop(&mut self) {
+        with_idle(|idle| idle.append(&mut self.workers));
+    }
+}
+
 #[cold]
 fn start_worker() -> Option<&'static Mailbox> {
     let mailbox = Box::into_raw(Box::<Mailbox>::default());
@@ -196,10 +202,7 @@ unsafe extern "C" fn release_thread(thread: *mut c_void) {
     THREAD.set(ptr::null_mut());
     Member::set_current(ptr::null());
     // SAFETY: `with_thread` stored this box under the key.
-    let thread = unsafe { Box::from_raw(thread.cast::<Thread>()) };
-    for crew in thread.crews.into_inner().into_iter().flatten() {
-        with_idle(|idle| idle.extend(crew.workers));
-    }
+    drop(unsafe { Box::from_raw(thread.cast::<Thread>()) });
 }
 
 /// Runs in a forked child, which has none of the workers.
