@@ -117,8 +117,9 @@ impl ModuleBuilder {
     /// Compiles the module and loads it into its engine. All its builders are spent afterwards.
     pub fn compile(self) -> Result<Module> {
         self.check()?;
-        let spent = Err(Error::new(ErrorKind::Invalid, "the module has been compiled already"));
-        let Work { draft, mut bodies, mut passed, .. } = self.state.replace(spent)?;
+        let spent = || Err(Error::new(ErrorKind::Invalid, "the module has been compiled already"));
+        let Work { draft, mut bodies, mut passed, .. } =
+            Rc::try_unwrap(self.state).map_or_else(|shared| shared.replace(spent()), RefCell::into_inner)?;
         let installed = draft.install().map_err(|error| locate(&bodies, error));
         bodies.truncate(1);
         if bodies.iter().all(|body| body.places.capacity().max(passed.capacity()) <= WORTH_KEEPING) {

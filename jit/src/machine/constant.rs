@@ -6,7 +6,8 @@ use smallvec::{SmallVec, smallvec};
 use super::Opcode::{self, *};
 
 /// Instructions with their immediates. The first reads `zero`, and each later one the result so far.
-pub type Steps = SmallVec<[(Opcode, i32); 8]>;
+/// Eight build any value, and a candidate has one more.
+pub type Steps = SmallVec<[(Opcode, i32); 9]>;
 
 /// The steps that build `value`, using no other register.
 pub fn materialise(value: i64, cpu: Cpu) -> Steps {
