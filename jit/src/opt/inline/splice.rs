@@ -18,7 +18,7 @@ impl Inliner {
         self.values.resize(self.values.len().max(callee.nodes.len()), Value::NONE);
         self.blocks.resize(self.blocks.len().max(callee.blocks.len()), Block::NONE);
         for (&param, &arg) in callee.params(Block::ENTRY).iter().zip(&function.operands(call)[1..]) {
-            self.values[param] = arg;
+            self.values[param] = function.resolve(arg);
         }
         // The callee's tail calls leave the caller's stack alone only if the callee does.
         let allowed = function.nodes[call].flags | !Flags::TAIL;

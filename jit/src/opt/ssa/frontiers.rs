@@ -49,8 +49,9 @@ impl Frontiers {
         }
     }
 
-    /// Gives the frontier of a subtree's root, less some blocks that were given since the last `restore`.
-    pub fn take(&mut self, subtree: Span, mut found: impl FnMut(Block)) {
+    /// Gives the frontier of a subtree's root, less some blocks that were given since the last `restore`, for as
+    /// long as `found` asks for more.
+    pub fn take(&mut self, subtree: Span, mut found: impl FnMut(Block) -> bool) {
         let leaves = self.edges.len();
         let [mut low, mut high] =
             [subtree.range().start, subtree.range().end].map(|at| self.starts[at] as usize + leaves);
@@ -64,7 +65,9 @@ impl Frontiers {
                 continue;
             }
             if let Some(edge) = node.checked_sub(leaves) {
-                found(self.edges[edge].0);
+                if !found(self.edges[edge].0) {
+                    return self.pending.clear();
+                }
                 self.taken.push(edge);
                 self.set_key(edge, u32::MAX);
             } else {

@@ -4,14 +4,19 @@
 //! variable at a time, the iterated dominance frontier of its writes gives the joins where values may meet (Cytron
 //! and others), and a read finds the nearest write or join above it by binary search. A join gets a parameter only
 //! when a read reaches it, so none is dead, and no step walks the blocks between a write and a read.
+//!
+//! SSA form can still be quadratic in size, as with many variables and many ways to one exit. Once a function has
+//! used up its allowance, each further variable that would cost more than its own share lives in memory instead.
 
 mod copier;
 mod frontiers;
+mod spill;
 
 pub use copier::Copier;
 use index_vec::IndexVec;
 
 use self::frontiers::Frontiers;
+use super::edit;
 use crate::cfg::{Cfg, Dominators};
 use crate::index::Table;
 use crate::ir::{Block, Function, Node, Op, Type, Value};
@@ -21,6 +26,13 @@ index_types! {
     pub struct Variable = "variable";
     struct EventId = "event";
 }
+
+/// How many joins and arguments a function may cost: so many, and so many more for each edge.
+const ALLOWANCE: (usize, usize) = (100_000, 16);
+/// How many a variable may cost after that, for each of its events.
+const SHARE: usize = 16;
+/// How far above a write the common dominator of all writes is looked for.
+const MAX_CLIMB: usize = 64;
 
 #[derive(Clone, Copy)]
 struct VariableData {
@@ -62,6 +74,10 @@ pub struct Variables {
     open: Vec<u32>,
     /// Blocks whose new parameter has no arguments yet.
     unfilled: Vec<Block>,
+    /// What is left of the allowance.
+    allowance: usize,
+    /// The nodes that must start each block, for the variables in memory.
+    reloads: Vec<(Block, Value)>,
 }
 
 impl Variables {
@@ -101,11 +117,15 @@ impl Variables {
     /// Gives every read its value, adding block parameters where needed, and forgets the variables.
     pub fn resolve(&mut self, function: &mut Function, cfg: &Cfg, dominators: &Dominators) {
         self.joined.clear();
+        self.allowance = ALLOWANCE.0 + ALLOWANCE.1 * function.edges.len();
         for variable in self.variables.indices() {
             if history(&self.events, self.variables[variable].newest).all(|event| event.writes) {
                 continue;
             }
-            self.find_sources(variable, function, cfg, dominators);
+            if !self.find_sources(variable, function, cfg, dominators) {
+                self.spill(function, variable);
+                continue;
+            }
             self.find_reaches();
             let VariableData { ty, newest, .. } = self.variables[variable];
             let mut next = newest;
@@ -116,11 +136,17 @@ impl Variables {
                 next = older;
             }
             while let Some(join) = self.unfilled.pop() {
+                self.allowance = self.allowance.saturating_sub(cfg.predecessors(join).len());
                 for from in cfg.predecessors(join) {
                     let value = self.value_at(function, ty, 2 * dominators.subtree(from.block).start + 1);
                     function.lists.push(&mut function.edges[from.edge].args, value);
                 }
             }
+        }
+        self.place_reloads(function);
+        // A value that is copied from variable to variable has left a chain of aliases.
+        for read in self.events.iter().filter(|event| !event.writes) {
+            edit::resolve(function, read.value);
         }
         self.variables.clear();
         self.events.clear();
@@ -131,11 +157,11 @@ impl Variables {
         let events = history(&self.events, self.variables[variable].newest);
         let mut writes = events.clone().filter(|event| event.writes).map(|event| event.block);
         if self.variables[variable].initialised {
-            let common = |mut above, block| {
-                while !dominators.dominates(above, block) {
-                    above = dominators.parent(above);
-                }
-                above
+            let common = |start, block| {
+                let above = std::iter::successors(Some(start), |&above| {
+                    Some(dominators.parent(above)).filter(|&parent| parent != Block::NONE)
+                });
+                above.take(MAX_CLIMB).find(|&above| dominators.dominates(above, block)).unwrap_or(Block::ENTRY)
             };
             return writes.reduce(common).unwrap_or(Block::ENTRY);
         }
@@ -144,19 +170,22 @@ impl Variables {
         writes.by_ref().last().filter(|&first| events.clone().all(|event| covers(first, event))).unwrap_or(Block::ENTRY)
     }
 
-    fn find_sources(&mut self, variable: Variable, function: &Function, cfg: &Cfg, dominators: &Dominators) {
+    /// Lists a variable's writes and joins, unless they would cost too much.
+    fn find_sources(&mut self, variable: Variable, function: &Function, cfg: &Cfg, dominators: &Dominators) -> bool {
+        let events = history(&self.events, self.variables[variable].newest);
+        let (limit, mut cost) = (if self.allowance > 0 { usize::MAX } else { SHARE * events.clone().count() }, 0);
         let scope = self.scope(variable, dominators);
         let source = |block, value| {
             let numbers = dominators.subtree(block);
             let start = 2 * numbers.start + u32::from(value != Value::NONE);
             Source { start, end: 2 * (numbers.start + numbers.len), block, value }
         };
-        let writes = history(&self.events, self.variables[variable].newest).filter(|event| event.writes);
+        let writes = events.filter(|event| event.writes);
         self.sources.clear();
         self.sources.extend(writes.map(|event| source(event.block, event.value)));
         let below = |block| block != scope && dominators.dominates(scope, block);
         let mut next = 0;
-        while let Some(&Source { block, .. }) = self.sources.get(next) {
+        while let Some(&Source { block, .. }) = self.sources.get(next).filter(|_| cost <= limit) {
             next += 1;
             if !below(block) {
                 continue;
@@ -168,13 +197,17 @@ impl Variables {
             self.frontiers.take(dominators.subtree(block), |join| {
                 if below(join) && std::mem::replace(&mut self.joined[join], variable) != variable {
                     self.sources.push(source(join, Value::NONE));
+                    cost += cfg.predecessors(join).len();
                 }
+                (self.allowance, cost) = (self.allowance.saturating_sub(1), cost + 1);
+                cost <= limit
             });
         }
         self.frontiers.restore();
         // What a read sees before any write.
         self.sources.push(Source { start: 0, end: u32::MAX, block: Block::NONE, value: Value::NONE });
         self.sources.sort_unstable_by_key(|source| source.start);
+        cost <= limit
     }
 
     /// Flattens the nested ranges of the sources.
