@@ -145,7 +145,7 @@ impl Optimiser {
         let job = &mut Job { function, context, cfg, dominators, timer, naive: false };
         let rotated = self.rotate(job);
         let released = self.inline(job);
-        if self.rewrite(job) || job.is_much(rotated as usize + Threader::count(job.function, job.cfg)) {
+        if self.rewrite(job) || job.is_much(rotated + Threader::count(job.function, job.cfg)) {
             self.settle(job);
         }
         if self.loop_tail_calls(job) {
@@ -167,23 +167,34 @@ impl Optimiser {
         }
     }
 
-    fn rotate(&mut self, job: &mut Job) -> bool {
-        let rotated = !job.context.returns_twice
-            && job.timer.time(Pass::Loops, || self.rotator.run(job.function, job.cfg, &mut self.copier));
-        if rotated {
-            self.repair_copies(job);
+    /// Gives how many loops it rotated.
+    fn rotate(&mut self, job: &mut Job) -> usize {
+        if job.cfg.loops.len() == 1 || job.context.returns_twice {
+            return 0;
         }
-        rotated
+        let (count, in_slots) = job.timer.time(Pass::Loops, || {
+            let mut headers = self.rotator.choose(job.function, job.cfg);
+            (headers.len(), headers.any(|header| job.function.params(header).is_empty()))
+        });
+        if !in_slots && !job.is_much(count) {
+            return 0;
+        }
+        job.timer.time(Pass::Loops, || self.rotator.run(job.function, job.cfg, &mut self.copier));
+        self.repair_copies(job);
+        count
     }
 
     /// Unrolls inner loops, and then those that this makes inner.
     fn unroll(&mut self, job: &mut Job) {
+        // A large function that was optimised before has had its chance, and would be costly to rewrite again.
+        let pays = |job: &Job, loops| loops > 0 && !job.context.returns_twice && (job.naive || job.is_much(loops));
         for _ in 0..MAX_ROUNDS {
-            if job.context.returns_twice
-                || !job.timer.time(Pass::Loops, || self.unroller.run(job.function, job.cfg, &mut self.copier))
-            {
+            let promising = pays(job, job.cfg.loops.len() - 1);
+            let chosen = promising.then(|| job.timer.time(Pass::Loops, || self.unroller.choose(job.function, job.cfg)));
+            if !chosen.is_some_and(|loops| pays(job, loops)) {
                 return;
             }
+            job.timer.time(Pass::Loops, || self.unroller.run(job.function, job.cfg, &mut self.copier));
             self.repair_copies(job);
             self.rewrite(job);
             self.settle(job);

@@ -6,6 +6,7 @@ mod constants;
 mod control;
 mod generate;
 mod interpret;
+mod loops;
 mod operations;
 mod shrink;
 
@@ -37,8 +38,9 @@ struct Program {
 impl Program {
     fn random(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
+        let make = if seed % 3 == 2 { loops::module } else { generate::module };
         let mut attempt = || {
-            let (module, inputs) = (generate::module(&mut rng), (0..3).map(|_| generate::input(&mut rng)).collect());
+            let (module, inputs) = (make(&mut rng), (0..3).map(|_| generate::input(&mut rng)).collect());
             verify(&module).unwrap_or_else(|fault| panic!("seed {seed} makes invalid IR: {fault}"));
             Self::new(seed, module, inputs)
         };

@@ -52,12 +52,15 @@ impl Increments {
         // Selection folds comparisons into branches and extensions into their users, which makes later uses.
         let is_tested = |block| tested(function, block).is_some_and(|test| test.args[..2].contains(&counter.param));
         let narrow = function.ty(counter.param) < Type::WORD;
-        let outlived = narrow || uses.outlived[counter.next] || is_tested(home) || is_tested(shape.latch.block);
+        let outlived = uses.outlived[counter.next] || is_tested(home) || is_tested(shape.latch.block);
         let uses = &uses.counts;
-        if !outlived || uses[counter.param] < 2 || induction.cfg.loop_of[home] != shape.region {
+        if !outlived && !narrow || uses[counter.param] < 2 || induction.cfg.loop_of[home] != shape.region {
             return;
         }
         self.sink(function, counter.next, shape.latch.block, uses[counter.next]);
+        if !outlived {
+            return;
+        }
         let census = take_census(function, induction, counter);
         let survives = census.exits[1] && census.inside < uses[counter.param];
         if census.late == 0 && !survives {

@@ -56,7 +56,7 @@ impl Loops {
     pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
         self.counted.clear();
         self.counted.extend(shapes(cfg).filter(|&shape| !Induction::new(function, cfg, shape).counters.is_empty()));
-        let Some(first) = self.counted.iter().map(|shape| cfg.positions[shape.header]).min() else { return false };
+        let Some(first) = self.counted.iter().map(|shape| cfg.positions[shape.entry.block]).min() else { return false };
         self.uses.count(function, &cfg.order[first as usize..]);
         for index in 0..self.counted.len() {
             self.reduce(function, cfg, self.counted[index]);

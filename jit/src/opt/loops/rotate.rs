@@ -5,7 +5,7 @@
 
 use super::edges::split;
 use crate::cfg::{Cfg, Loop};
-use crate::ir::{ExitKind, Function, Op, Value};
+use crate::ir::{Block, ExitKind, Function, Op, Value};
 use crate::opt::ssa::Copier;
 
 /// The most nodes in a header that is copied, loads from slots included.
@@ -18,11 +18,16 @@ pub struct Rotator {
 }
 
 impl Rotator {
-    /// Rotates each loop that suits, and gives whether there was any. The analyses and a repair are then due.
-    pub fn run(&mut self, function: &mut Function, cfg: &Cfg, copier: &mut Copier) -> bool {
+    /// Finds the loops that suit, and gives their headers.
+    pub fn choose(&mut self, function: &Function, cfg: &Cfg) -> impl ExactSizeIterator<Item = Block> {
         self.chosen.clear();
         let regions = cfg.loops.indices().skip(1);
         self.chosen.extend(regions.filter_map(|region| Some((region, staying_edge(function, cfg, region)?))));
+        self.chosen.iter().map(|&(region, _)| cfg.loops[region].header)
+    }
+
+    /// Rotates the chosen loops. The analyses and a repair are then due.
+    pub fn run(&self, function: &mut Function, cfg: &Cfg, copier: &mut Copier) {
         // An edge out of one header may enter a later one, and must be redirected before it is copied.
         for &(region, staying) in self.chosen.iter().rev() {
             let header = cfg.loops[region].header;
@@ -35,7 +40,6 @@ impl Rotator {
                 function.edges[from.edge].target = guard;
             }
         }
-        !self.chosen.is_empty()
     }
 }
 

@@ -28,18 +28,22 @@ pub struct Unroller {
 }
 
 impl Unroller {
-    /// Unrolls each loop that suits, and gives whether there was any. The analyses and a repair are then due.
-    pub fn run(&mut self, function: &mut Function, cfg: &Cfg, copier: &mut Copier) -> bool {
+    /// Finds the loops that suit, and gives how many there are.
+    pub fn choose(&mut self, function: &mut Function, cfg: &Cfg) -> usize {
         self.chosen.clear();
         for shape in super::shapes(cfg) {
             let choice = self.consider(function, cfg, shape);
             self.chosen.extend(choice);
         }
+        self.chosen.len()
+    }
+
+    /// Unrolls the chosen loops. The analyses and a repair are then due.
+    pub fn run(&self, function: &mut Function, cfg: &Cfg, copier: &mut Copier) {
         // Later loops go first, so that an edge into one is redirected before it is copied.
         for (shape, limit, trips) in &self.chosen {
             unroll(function, cfg, copier, *shape, limit, *trips);
         }
-        !self.chosen.is_empty()
     }
 
     fn consider(&mut self, function: &mut Function, cfg: &Cfg, shape: Shape) -> Option<(Shape, Limit, u64)> {
