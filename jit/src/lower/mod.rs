@@ -16,7 +16,8 @@ impl Lowering {
     /// Leaves every `Switch` a jump table: its value is an `I64` known to be the index of one of its cases.
     pub fn run(&mut self, function: &mut Function, cfg: &mut Cfg) {
         aligned::allocate_over_aligned_slots(function);
-        let mut changed = false;
+        // The loop passes add blocks, and leave their analysis to this step, which often needs one anyway.
+        let mut changed = function.blocks.len() > cfg.positions.len();
         for &block in &cfg.order {
             match function.blocks[block].exit.kind {
                 ExitKind::Switch => {

@@ -160,10 +160,10 @@ impl Optimiser {
     }
 
     /// Fits the loops of an optimised function to the machine. No caller should inline it after that, since the
-    /// other passes see less in it. It takes and leaves a valid `cfg`.
+    /// other passes see less in it. It takes a valid `cfg`, which will lack the plain blocks that this adds.
     pub fn finish(&mut self, function: &mut Function, cfg: &mut Cfg, timer: &mut Timer) {
-        if cfg.loops.len() > 1 && timer.time(Pass::Loops, || self.loops.finish(function, cfg)) {
-            timer.time(Pass::Cfg, || cfg.analyse(function));
+        if cfg.loops.len() > 1 {
+            timer.time(Pass::Loops, || self.loops.finish(function, cfg));
         }
     }
 

@@ -65,10 +65,8 @@ impl Selector<'_> {
     fn address(&mut self, mut address: Value, offset: i32, slack: u32) -> (Operand, i32) {
         let mut offset = i64::from(offset);
         let mut node = self.node(address);
-        if node.op == Op::Offset
-            && let Some((base, more)) = self.with_constant(node)
-            && (fits_12_bits(offset.wrapping_add(more)) || self.sole(address, Op::Offset).is_some())
-        {
+        // An access that is left on a shared sum is there so that the sum's operand can die.
+        if let Some((base, more)) = self.sole(address, Op::Offset).and_then(|node| self.with_constant(node)) {
             (address, offset, node) = (base, offset.wrapping_add(more), self.node(base));
         }
         let place = match node.op {

@@ -52,22 +52,20 @@ fn shapes(cfg: &Cfg) -> impl Iterator<Item = Shape> {
 }
 
 impl Loops {
-    /// Gives counted loops their final form. It takes a valid `cfg` and no aliases, and gives whether it added blocks.
-    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
+    /// Gives counted loops their final form. It takes a valid `cfg` and no aliases, and may add blocks.
+    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) {
         self.counted.clear();
         self.counted.extend(shapes(cfg).filter(|&shape| !Induction::new(function, cfg, shape).counters.is_empty()));
-        let Some(first) = self.counted.iter().map(|shape| cfg.positions[shape.entry.block]).min() else { return false };
+        let Some(first) = self.counted.iter().map(|shape| cfg.positions[shape.entry.block]).min() else { return };
         self.uses.count(function, &cfg.order[first as usize..]);
         for index in 0..self.counted.len() {
             self.reduce(function, cfg, self.counted[index]);
         }
         self.increments.finish(function, cfg);
-        let blocks = function.blocks.len();
         for &shape in self.counted.iter().filter(|shape| shape.header == shape.latch.block) {
             self.stretcher.run(function, &Induction::new(function, cfg, shape));
         }
         self.deferred.split_edges(function);
-        function.blocks.len() > blocks
     }
 
     fn reduce(&mut self, function: &mut Function, cfg: &Cfg, shape: Shape) {

@@ -142,9 +142,7 @@ fn pays(function: &Function, induction: &Induction) -> bool {
     }
     let ops = function.body(induction.shape.header).iter().map(|&value| function.nodes[value].op);
     let is_access = |op: &Op| matches!(op, Op::Load | Op::Store);
-    let is_pointer =
-        |counter: &&Counter| function.ty(counter.param) == Type::Ptr && counter.constant_step(function).is_some();
-    let saved = 1 + induction.counters.iter().filter(is_pointer).count();
+    let saved = 1 + induction.counters.iter().filter(|counter| counter.constant_step(function).is_some()).count();
     ops.clone().all(|op| op.is_pure() || is_access(&op))
         && ops.filter(is_access).count() <= MAX_ACCESSES
         && data.body.len as usize <= MAX_COST * saved
