@@ -63,13 +63,16 @@ impl Pool {
         match self.0.get_mut(list.range().end) {
             None => self.0.push(value),
             Some(room) if *room == VACANT => *room = value,
-            Some(_) => {
-                *list = self.duplicate(*list);
-                self.0.push(value);
-                self.0.resize(self.0.len() + list.len as usize, VACANT);
-            }
+            Some(_) => self.move_and_push(list, value),
         }
         list.len += 1;
+    }
+
+    #[cold]
+    fn move_and_push(&mut self, list: &mut List, value: Value) {
+        *list = self.duplicate(*list);
+        self.0.push(value);
+        self.0.resize(self.0.len() + list.len as usize, VACANT);
     }
 
     pub fn clear(&mut self) {

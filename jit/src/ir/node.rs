@@ -359,7 +359,7 @@ impl Node {
         Self::new(op, ty, [word(bits as u32), word((bits >> 32) as u32), word(last)])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn constant(ty: Type, bits: i64) -> Self {
         Self::wide(Op::Const, ty, ty.wrap(bits), 0)
     }

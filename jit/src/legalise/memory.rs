@@ -24,7 +24,7 @@ pub fn displace(cursor: &mut Cursor, address: Value, offset: i64, flags: Flags) 
 }
 
 /// An address as a base and an offset that fits an [`Access`].
-#[inline]
+#[inline(always)]
 pub fn absorb_offset(function: &Function, address: Value) -> (Value, i32) {
     let node = &function.nodes[address];
     let offset = if node.op == Op::Offset { function.constant(node.args[1]) } else { None };

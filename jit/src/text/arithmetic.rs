@@ -31,6 +31,22 @@ pub fn meaningful_flags(op: Op) -> Flags {
     }
 }
 
+/// Whether the core has a binary operation or a comparison at this type.
+#[inline]
+pub fn is_native(op: Op, ty: Type) -> bool {
+    match op {
+        Op::And | Op::Or | Op::Xor => ty.is_integer(),
+        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv => ty.is_float(),
+        _ => ty.is_integer() && ty != Type::I1 || op == Op::Compare && ty == Type::Ptr,
+    }
+}
+
+/// Whether `Trunc`, `ZExt` or `SExt` can turn the one type into the other.
+#[inline]
+pub fn resizes(op: Op, from: Type, to: Type) -> bool {
+    from.is_integer() && to.is_integer() && if op == Op::Trunc { to < from } else { to > from }
+}
+
 #[derive(Clone, Copy)]
 enum Cast {
     /// `Trunc`, `ZExt` or `SExt`.
@@ -47,8 +63,17 @@ enum Cast {
 
 impl Reader<'_> {
     /// Takes the promises after an opcode.
-    #[inline]
+    #[inline(always)]
     pub(super) fn flags(&mut self) -> Flags {
+        // The commonest types start like no flag.
+        if matches!(self.lexer.rest(), [b'i', b'0'..=b'9', ..] | [b'p', ..]) {
+            Flags::empty()
+        } else {
+            self.some_flags()
+        }
+    }
+
+    fn some_flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
         loop {
             flags |= match (self.lexer.peek(), self.lexer.peek_at(1)) {
@@ -128,7 +153,7 @@ impl Reader<'_> {
     }
 
     /// Takes two operands of one type.
-    #[inline]
+    #[inline(always)]
     fn pair(&mut self) -> Result<[Operand; 2]> {
         self.bracket(b'(')?;
         let x = self.operand()?;
@@ -146,7 +171,7 @@ impl Reader<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, ty: Ty, node: Node, flags: Flags) -> Result<Operand> {
         Ok(Operand { ty, value: self.cursor().push(node.with_flags(flags & meaningful_flags(node.op))) })
     }
@@ -154,8 +179,8 @@ impl Reader<'_> {
     fn binary(&mut self, op: Op, at: u32) -> Result<Operand> {
         let flags = self.flags();
         let [x, y] = self.pair()?;
-        let narrowest = if matches!(op, Op::And | Op::Or | Op::Xor) { Type::I1 } else { Type::I8 };
-        if let Some(core) = x.ty.core().filter(|core| (narrowest..=Type::I64).contains(core)) {
+
+        if let Some(core) = x.ty.core().filter(|&core| is_native(op, core)) {
             return self.emit(x.ty, Node::new(op, core, [x.value, y.value]), flags);
         }
         self.require_numbers(x.ty, false, at)?;
@@ -184,20 +209,18 @@ impl Reader<'_> {
     }
 
     /// Takes one of `names`, and gives its place among them.
-    #[inline]
+    #[inline(always)]
     fn condition(&mut self, names: &[&str]) -> Result<usize> {
         let index = self.lexer.word_as(|word| names.iter().position(|name| name.as_bytes() == word));
         index.ok_or_else(|| self.lexer.expected("a condition"))
     }
 
-    fn compare(&mut self, at: u32) -> Result<Operand> {
+    pub(super) fn compare(&mut self, at: u32) -> Result<Operand> {
         let flags = if self.lexer.keyword("samesign") { Flags::EXACT } else { Flags::empty() };
-        let condition = match () {
-            () if self.lexer.keyword("eq") => Condition::Eq,
-            () => Condition::ALL[self.condition(&CONDITIONS)?],
-        };
+        let condition =
+            if self.lexer.keyword("eq") { Condition::Eq } else { Condition::ALL[self.condition(&CONDITIONS)?] };
         let [x, y] = self.pair()?;
-        if x.ty.core().is_some_and(|core| (Type::I8..=Type::Ptr).contains(&core)) {
+        if x.ty.core().is_some_and(|core| is_native(Op::Compare, core)) {
             return self.emit(Ty::I1, Node::compare(condition, x.value, y.value), flags);
         }
         if self.types.lanes(x.ty).is_none_or(|(lane, _)| lane.is_float()) {
@@ -214,6 +237,10 @@ impl Reader<'_> {
         let condition = FloatCondition::ALL[self.condition(&FLOAT_CONDITIONS)?];
         let [x, y] = self.pair()?;
         self.require_numbers(x.ty, true, at)?;
+        if x.ty.core().is_some() {
+            let node = Node::new(Op::FCompare, Type::I1, [x.value, y.value]).with_detail(condition.detail());
+            return self.emit(Ty::I1, node, Flags::empty());
+        }
         let ty = self.types.with_lanes(x.ty, Ty::I1);
         self.map_lanes(ty, &[x, y], at, |legaliser, lane| {
             Ok(Scalar::new(ScalarType::Integer(1), legaliser.compare_floats(condition, &lane[0], &lane[1])))
@@ -230,6 +257,13 @@ impl Reader<'_> {
         let y = self.operand_as(x.ty)?;
         self.bracket(b')')?;
         if condition.ty == Ty::I1 {
+            if let Some(core) = x.ty.core() {
+                return self.emit(
+                    x.ty,
+                    Node::new(Op::Select, core, [condition.value, x.value, y.value]),
+                    Flags::empty(),
+                );
+            }
             let pairs = self.parts_of(x)?.into_iter().zip(self.parts_of(y)?);
             let parts: Parts = pairs.map(|(x, y)| self.cursor().select(condition.value, x, y)).collect();
             return Ok(self.gather(x.ty, &parts));
@@ -250,9 +284,7 @@ impl Reader<'_> {
         let ty = self.ty()?;
         self.bracket(b')')?;
         match (cast, x.ty.core(), ty.core()) {
-            (Cast::Resize(op), Some(from), Some(to))
-                if from.max(to) <= Type::I64 && if op == Op::Trunc { to < from } else { to > from } =>
-            {
+            (Cast::Resize(op), Some(from), Some(to)) if resizes(op, from, to) => {
                 self.emit(ty, Node::new(op, to, [x.value]), flags)
             }
             (Cast::ToPointer, Some(Type::I64), Some(Type::Ptr))

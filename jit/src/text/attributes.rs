@@ -12,7 +12,7 @@ use crate::ir::{Attributes, Extension};
 #[rustfmt::skip]
 fn is_parameter_hint(word: &[u8]) -> bool {
     matches!(word,
-        b"nonnull" | b"captures" | b"nocapture" | b"readonly" | b"writeonly" | b"readnone" | b"noalias" | b"range"
+        b"captures" | b"nocapture" | b"readonly" | b"writeonly" | b"readnone" | b"noalias" | b"range"
         | b"dereferenceable" | b"dereferenceable_or_null" | b"returned" | b"immarg" | b"nofree" | b"sret"
         | b"initializes" | b"writable" | b"dead_on_unwind" | b"dead_on_return" | b"nofpclass" | b"inreg" | b"noext"
         | b"allocalign" | b"allocptr" | b"byref" | b"alignstack")
@@ -50,6 +50,8 @@ impl Reader<'_> {
         loop {
             match self.lexer.peek() {
                 b'n' if self.lexer.keyword("noundef") => {}
+                b'n' if self.lexer.keyword("nonnull") => {}
+                b'i' | b'p' | b'v' if !matches!(self.lexer.peek_at(1), b'm' | b'n' | b'r') => return Ok(passing),
                 b's' if self.lexer.keyword("signext") => passing.extension = Extension::Sign,
                 b'a'..=b'z' | b'"' if self.rare_passing(&mut passing)? => {}
                 _ => return Ok(passing),

@@ -1,20 +1,13 @@
 //! A function's body: its blocks, and the choice of a rule for each instruction.
 
-use super::lexer::{Name, invalid, unsupported};
+use super::lexer::{invalid, unsupported};
+use super::locals::LocalId;
 use super::module::Body;
 use super::operand::Operand;
 use super::types::Ty;
 use super::{Positions, Reader};
 use crate::Result;
 use crate::ir::{Block, ExitKind, Flags, Value};
-
-/// What starts a line of a body.
-enum Start<'s> {
-    Label(Name<'s>),
-    /// The name of the result, if it has one, the opcode and its place.
-    Instruction(Option<Name<'s>>, &'s [u8], u32),
-    End,
-}
 
 impl<'s> Reader<'s> {
     /// Forgets the last function, and prepares for one whose text is this long.
@@ -67,85 +60,71 @@ impl<'s> Reader<'s> {
         Ok(())
     }
 
-    #[inline]
-    fn start(&mut self) -> Result<Start<'s>> {
+    fn blocks(&mut self) -> Result<()> {
+        let mut open = false;
         loop {
+            open = self.express(open)?;
             let at = self.lexer.at();
-            match self.lexer.peek() {
-                b'%' => {
-                    let name = self.local_name(1)?;
+            let name = match self.lexer.peek() {
+                b'%' if open => {
+                    let name = self.new_local("%")?;
                     self.lexer.expect(b'=')?;
-                    let at = self.lexer.at();
-                    return Ok(Start::Instruction(Some(name), self.lexer.word(), at));
+                    Some(name)
                 }
-                b'}' => return Ok(Start::End),
                 b'#' => {
                     self.debug_record()?;
                     continue;
                 }
-                b'0'..=b'9' | b'"' => {}
-                _ => match self.lexer.word() {
-                    word if word.is_empty() || self.lexer.peek() != b':' => {
-                        return Ok(Start::Instruction(None, word, at));
-                    }
-                    _ => self.lexer = self.lexer.moved_to(at),
-                },
-            }
-            let name = self.local_name(0)?;
-            self.lexer.expect(b':')?;
-            return Ok(Start::Label(name));
-        }
-    }
-
-    fn blocks(&mut self) -> Result<()> {
-        let mut open = false;
-        loop {
-            let at = self.lexer.at();
-            match self.start()? {
-                Start::Label(_) | Start::End if open => {
-                    return Err(invalid(at, "the block before this lacks a terminator, such as `br` or `ret`"));
-                }
-                Start::End if self.flow.current == Block::NONE => {
-                    return Err(invalid(at, "a function needs at least one block"));
-                }
-                Start::End => return self.lexer.expect(b'}'),
-                Start::Label(name) => {
-                    self.begin_block(Some(name), at)?;
-                    open = true;
-                }
-                Start::Instruction(name, opcode, opcode_at) => {
-                    if !open {
-                        self.begin_block(None, at)?;
-                    }
-                    let block = self.block;
-                    let result = self.instruction(opcode, opcode_at)?;
-                    self.attachments()?;
-                    if result.ty != Ty::VOID {
-                        if opcode == b"alloca" {
-                            self.name_buffer(name.as_ref());
+                b'}' if !open && self.flow.current != Block::NONE => return self.lexer.expect(b'}'),
+                b'}' if !open => return Err(invalid(at, "a function needs at least one block")),
+                first => match (open, first == b'}' || self.is_at_label()) {
+                    (true, false) => None,
+                    (true, true) => return Err(invalid(at, "the block before this lacks a terminator, such as `br`")),
+                    (false, labelled) => {
+                        let name = if labelled { self.new_local("")? } else { self.locals.introduce(None, at)? };
+                        if labelled {
+                            self.lexer.expect(b':')?;
                         }
-                        let id = self.locals.introduce(name, at)?;
-                        self.define(id, result, at)?;
-                    } else if name.is_some() {
-                        return Err(invalid(at, "this instruction has no result to name"));
+                        self.begin_block(name, at)?;
+                        open = true;
+                        continue;
                     }
-                    open = self.function.blocks[self.block].exit.kind == ExitKind::Open;
-                    self.note_position(at, block);
-                }
+                },
+            };
+            let (block, slots) = (self.block, self.function.slots.len());
+            let result = self.instruction()?;
+            self.attachments()?;
+            match name {
+                Some(_) if result.ty == Ty::VOID => return Err(invalid(at, "this instruction has no result to name")),
+                Some(name) => self.define(name, result, at)?,
+                None if result.ty == Ty::VOID => open = self.function.blocks[self.block].exit.kind == ExitKind::Open,
+                None => self.locals.introduce(None, at).and_then(|name| self.define(name, result, at))?,
             }
+            if self.function.slots.len() > slots {
+                self.name_buffer(result, at);
+            }
+            self.note_position(at, block);
         }
     }
 
-    fn begin_block(&mut self, name: Option<Name<'s>>, at: u32) -> Result<()> {
-        let first = self.flow.current == Block::NONE;
-        self.block = self.define_block(name, first, at)?;
+    #[inline]
+    fn is_at_label(&self) -> bool {
+        match self.lexer.peek() {
+            b'0'..=b'9' | b'"' => true,
+            _ => self.lexer.peek_at(self.lexer.peek_word().len()) == b':',
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_block(&mut self, name: LocalId, at: u32) -> Result<()> {
+        self.block = self.define_block(name, self.flow.current == Block::NONE, at)?;
         self.flow.enter(self.block);
         Ok(())
     }
 
     /// Credits the instruction at this place with all new nodes and blocks, and with the exit of `block`.
-    #[inline]
-    fn note_position(&mut self, at: u32, block: Block) {
+    #[inline(always)]
+    pub(super) fn note_position(&mut self, at: u32, block: Block) {
         if let Some(positions) = self.positions.as_mut().and_then(|positions| positions.last_mut()) {
             positions.nodes.resize(self.function.nodes.len(), at);
             positions.exits.resize(self.function.blocks.len(), at);
@@ -153,16 +132,25 @@ impl<'s> Reader<'s> {
         }
     }
 
-    #[inline]
-    fn instruction(&mut self, opcode: &[u8], at: u32) -> Result<Operand> {
-        if opcode == b"phi" {
-            return self.phi(at);
+    #[inline(always)]
+    fn instruction(&mut self) -> Result<Operand> {
+        let at = self.lexer.at();
+        let takes_phis = std::mem::take(&mut self.flow.takes_phis);
+        match self.lexer.peek() {
+            b'b' if self.lexer.keyword("br") => self.branch().map(|()| Operand::VOID),
+            b'c' if self.lexer.keyword("call") => self.call(Flags::empty(), at),
+            b'g' if self.lexer.keyword("getelementptr") => self.element_address(at),
+            b'i' if self.lexer.keyword("icmp") => self.compare(at),
+            b'l' if self.lexer.keyword("load") => self.load(at),
+            b'p' if self.lexer.keyword("phi") => self.phi(takes_phis, at),
+            b's' if self.lexer.keyword("store") => self.store(at).map(|()| Operand::VOID),
+            _ => self.other_instruction(at),
         }
-        self.flow.takes_phis = false;
+    }
+
+    fn other_instruction(&mut self, at: u32) -> Result<Operand> {
+        let opcode = self.lexer.word();
         match opcode {
-            b"load" => return self.load(at),
-            b"getelementptr" => return self.element_address(at),
-            b"call" => return self.call(Flags::empty(), at),
             b"tail" | b"musttail" | b"notail" => {
                 self.lexer.expect_keyword("call")?;
                 let flags = match opcode {
@@ -176,8 +164,6 @@ impl<'s> Reader<'s> {
             b"atomicrmw" => return self.atomic_update(at),
             b"cmpxchg" => return self.compare_exchange(at),
             b"va_arg" => return self.variadic_argument(at),
-            b"store" => self.store(at)?,
-            b"br" => self.branch()?,
             b"ret" => self.ret(at)?,
             b"switch" => self.switch(at)?,
             b"indirectbr" => self.indirect_branch()?,

@@ -109,13 +109,18 @@ impl<'s> Reader<'s> {
         Ok(())
     }
 
-    /// Names the newest buffer after the value that holds its address.
-    pub(super) fn name_buffer(&mut self, name: Option<&Name>) {
-        let Some(slot @ SlotData { name: None, .. }) = self.function.slots.last_mut() else { return };
-        slot.name = match name {
-            Some(Name::Text(text)) => buffer_name(text),
-            Some(Name::Number(number)) => Some(format!("%{number}").into()),
-            None => Some(format!("%{}", self.locals.next_number()).into()),
+    /// Names a buffer after the value that holds its address, whose definition is at this place.
+    pub(super) fn name_buffer(&mut self, address: Operand, at: u32) {
+        let slot = if address.ty == Ty::PTR { self.buffer_at(address.value) } else { None };
+        let Some(slot @ SlotData { name: None, .. }) = slot.map(|slot| &mut self.function.slots[slot]) else { return };
+        let mut lexer = self.lexer.moved_to(at);
+        slot.name = match (lexer.peek(), lexer.name(1)) {
+            (b'%', Ok(Name::Text(text))) => buffer_name(&text),
+            (b'%', _) => {
+                let text = self.lexer.moved_to(at).rest();
+                buffer_name(&text[..1 + text[1..].iter().take_while(|byte| byte.is_ascii_digit()).count()])
+            }
+            _ => Some(format!("%{}", self.locals.next_number() - 1).into()),
         };
     }
 

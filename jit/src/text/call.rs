@@ -45,7 +45,7 @@ impl<'s> Reader<'s> {
         let mut arguments = std::mem::take(&mut self.arguments);
         self.read_arguments(&mut arguments, flags)?;
         let attributes = self.call_attributes()?;
-        self.function.blocks[self.block].cold |= attributes.contains(Attributes::COLD);
+        self.heed_attributes(if let Callee::Address(address) = callee { Some(address) } else { None }, attributes);
         let mut fixed = None;
         if let Some((params, variadic)) = prototype {
             let given = arguments.iter().map(|argument| argument.operand.ty);
@@ -56,7 +56,6 @@ impl<'s> Reader<'s> {
         }
         let result = match callee {
             Callee::Address(address) => {
-                self.heed_attributes(address, attributes);
                 self.describe(result, arguments.iter().map(|argument| argument.parameter()), fixed, at)?;
                 self.call_address(address, result.ty, &arguments, flags, at)
             }
@@ -122,13 +121,22 @@ impl<'s> Reader<'s> {
         Ok(attributes)
     }
 
-    /// The core keeps attributes on symbols, so those of a call go to its callee where that is safe.
-    fn heed_attributes(&mut self, callee: Value, attributes: Attributes) {
-        let (node, inherited) =
-            (self.function.nodes[callee], attributes & (Attributes::RETURNS_TWICE | Attributes::NO_INLINE));
-        if node.op == Op::Symbol && !inherited.is_empty() {
+    /// The core keeps attributes on symbols, so those of a call go to its block or, where that is safe, its callee.
+    pub(super) fn heed_attributes(&mut self, callee: Option<Value>, attributes: Attributes) {
+        self.function.blocks[self.block].cold |= attributes.contains(Attributes::COLD);
+        if let Some(node) = callee.map(|callee| self.function.nodes[callee]).filter(|node| node.op == Op::Symbol) {
+            let inherited = attributes & (Attributes::RETURNS_TWICE | Attributes::NO_INLINE);
             self.module.declarations.symbols[node.symbol()].attributes |= inherited;
         }
+    }
+
+    /// Emits the node of a call that has `self.signature` and passes `self.values`.
+    pub(super) fn emit_call(&mut self, callee: Value, flags: Flags) -> Value {
+        let (node, declarations) = (&self.function.nodes[callee], &mut self.module.declarations);
+        let declared = if node.op == Op::Symbol { declarations.symbols[node.symbol()].signature } else { None };
+        let id = declared.filter(|&id| declarations.signatures[id] == self.signature);
+        let id = id.unwrap_or_else(|| declarations.signature(&self.signature));
+        Cursor::new(&mut self.function, self.block).call((id, &self.signature), callee, &self.values, flags)
     }
 
     /// Emits a call that has `self.signature`.
@@ -158,11 +166,7 @@ impl<'s> Reader<'s> {
             }
             flags = Flags::empty();
         }
-        let (node, declarations) = (&self.function.nodes[callee], &mut self.module.declarations);
-        let declared = if node.op == Op::Symbol { declarations.symbols[node.symbol()].signature } else { None };
-        let id = declared.filter(|&id| declarations.signatures[id] == self.signature);
-        let id = id.unwrap_or_else(|| declarations.signature(&self.signature));
-        let call = Cursor::new(&mut self.function, self.block).call((id, &self.signature), callee, &self.values, flags);
+        let call = self.emit_call(callee, flags);
         let result = match in_memory {
             Some((address, access)) => self.load_value(ty, address, access, at)?,
             None if ty == Ty::VOID => Operand::VOID,

@@ -66,6 +66,8 @@ impl<'s> Reader<'s> {
     #[inline]
     pub(super) fn constant(&mut self, ty: Ty) -> Result<Value> {
         let node = match ty.core() {
+            Some(Type::I1) if self.lexer.keyword("true") => Node::constant(Type::I1, 1),
+            Some(Type::I1) if self.lexer.keyword("false") => Node::constant(Type::I1, 0),
             Some(Type::Ptr) if self.lexer.peek() == b'@' => return self.global_address(),
             Some(Type::Ptr) if self.lexer.keyword("null") => Node::constant(Type::Ptr, 0),
             Some(core)
@@ -95,6 +97,7 @@ impl<'s> Reader<'s> {
         self.lexer.word_as(|word| matches!(word, b"zeroinitializer" | b"undef" | b"poison").then_some(())).is_some()
     }
 
+    #[inline(never)]
     fn rare_constant(&mut self, ty: Ty) -> Result<Value> {
         let at = self.lexer.at();
         if self.zero() {
@@ -135,9 +138,6 @@ impl<'s> Reader<'s> {
         let start = self.lexer;
         self.lexer.advance(word.len());
         let result = match word {
-            b"true" | b"false" if ty == Ty::I1 => {
-                return Ok(self.floating(Node::constant(Type::I1, (word == b"true").into())));
-            }
             b"blockaddress" if ty == Ty::PTR => return self.block_address(),
             b"dso_local_equivalent" | b"no_cfi" => return self.constant(ty),
             b"ptrauth" => return Err(unsupported(start.at(), "pointer authentication")),
@@ -243,6 +243,7 @@ impl<'s> Reader<'s> {
         declared.ok_or_else(|| undeclared(at, &name))
     }
 
+    #[inline(never)]
     fn global_address(&mut self) -> Result<Value> {
         let symbol = self.global()?;
         let attributes = self.module.declarations.symbols[symbol].attributes;

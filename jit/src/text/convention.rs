@@ -15,6 +15,14 @@ use crate::legalise::{Parts, ScalarType};
 
 const ADDRESS: Param = Param::new(Type::Ptr, Extension::None);
 
+impl Param {
+    /// One that is extended only if it is a narrow integer.
+    #[inline]
+    pub(crate) fn narrow(ty: Type, extension: Extension) -> Self {
+        Self::new(ty, if ty < Type::WORD { extension } else { Extension::None })
+    }
+}
+
 /// What its attributes say about passing a value.
 #[derive(Clone, Copy)]
 pub struct Passing {
@@ -119,8 +127,7 @@ impl Reader<'_> {
     #[inline]
     fn describe_param(&mut self, Parameter { ty, passing }: Parameter, at: u32) -> Result<()> {
         if let Some(core) = ty.core() {
-            let extension = if core < Type::WORD { passing.extension } else { Extension::None };
-            self.signature.params.push(Param::new(core, extension));
+            self.signature.params.push(Param::narrow(core, passing.extension));
             return Ok(());
         }
         for leaf in self.passed_leaves(ty, at)? {

@@ -24,8 +24,8 @@ use crate::legalise::{Parts, ScalarType};
 struct Label {
     /// How often terminators name it.
     ways_in: u32,
-    /// The last of the edges into it, counted from one in `Flow::links`.
-    last_link: u32,
+    /// The last of the edges into it.
+    last_edge: Edge,
     /// While the phis of a successor are filled in: that block, the edge to it, and the last entry for this block,
     /// counted from one.
     successor: Block,
@@ -33,11 +33,11 @@ struct Label {
     entry: u32,
 }
 
-#[derive(Clone, Copy)]
+/// Where an edge comes from, and the one before it that has the same target.
+#[derive(Clone, Copy, Default)]
 struct Link {
     source: Block,
-    edge: Edge,
-    previous: u32,
+    previous: Edge,
 }
 
 #[derive(Clone)]
@@ -63,7 +63,7 @@ pub struct Flow {
     /// Whether it has had nothing but phis.
     pub takes_phis: bool,
     labels: IndexVec<Block, Label>,
-    links: Vec<Link>,
+    links: IndexVec<Edge, Link>,
     phis: Vec<Phi>,
     entries: Vec<Entry>,
     /// The edge of each label of the terminator being read.
@@ -82,6 +82,23 @@ impl Flow {
         self.indirect.clear();
     }
 
+    #[inline]
+    pub fn entry_count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Adds an entry to the `phi` being read.
+    #[inline]
+    pub fn add_entry(&mut self, source: Block, operand: Operand, text: Range<u32>) {
+        self.entries.push(Entry { source, operand, text });
+    }
+
+    /// Forgets the entries from `first` on.
+    pub fn drop_entries(&mut self, first: usize) {
+        self.entries.truncate(first);
+    }
+
+    #[inline]
     pub fn enter(&mut self, block: Block) {
         (self.current, self.takes_phis) = (block, true);
         self.successors.clear();
@@ -89,14 +106,16 @@ impl Flow {
 }
 
 impl Reader<'_> {
-    pub(super) fn phi(&mut self, at: u32) -> Result<Operand> {
+    /// Reads a `phi`; `leads` tells whether only others came before it in its block.
+    pub(super) fn phi(&mut self, leads: bool, at: u32) -> Result<Operand> {
         let block = self.flow.current;
-        if !self.flow.takes_phis || block == Block::ENTRY {
+        if !leads || block == Block::ENTRY {
             return Err(invalid(at, "a `phi` must come first in its block, which cannot be the entry"));
         }
+        self.flow.takes_phis = true;
         self.flags();
         let ty = self.ty()?;
-        let (first_param, first_entry) = (self.function.blocks[block].params.len, self.flow.entries.len());
+        let first = self.flow.entry_count();
         // The nodes of a constant expression must dominate the edge, and those of the entry block do.
         self.block = Block::ENTRY;
         let mut more = self.lexer.peek() == b'[';
@@ -107,13 +126,13 @@ impl Reader<'_> {
             self.lexer.expect(b',')?;
             let source = self.block_name()?;
             self.lexer.expect(b']')?;
-            self.flow.entries.push(Entry { source, operand, text });
+            self.flow.add_entry(source, operand, text);
             more = self.comma();
         }
         if std::mem::replace(&mut self.block, block) != Block::ENTRY {
             return Err(unsupported(at, "wide division in a constant operand of `phi`"));
         }
-        self.flow.phis.push(Phi { block, first_param, entries: first_entry..self.flow.entries.len(), at });
+        self.add_phi(first, at);
         if let Some(core) = ty.core() {
             return Ok(Operand { ty, value: self.function.add_param(block, core) });
         }
@@ -121,41 +140,70 @@ impl Reader<'_> {
         Ok(self.gather(ty, &params))
     }
 
-    /// Takes `label %name`, and gives the edge to it.
+    /// Records a `phi` whose entries start at `first` and whose parameters are about to be added.
     #[inline]
+    pub(super) fn add_phi(&mut self, first: usize, at: u32) {
+        let (block, first_param) = (self.block, self.function.blocks[self.block].params.len);
+        self.flow.phis.push(Phi { block, first_param, entries: first..self.flow.entries.len(), at });
+    }
+
+    /// Takes `label %name`, and gives the edge to it.
     fn successor(&mut self) -> Result<Edge> {
         self.lexer.expect_keyword("label")?;
         let (at, target) = (self.lexer.at(), self.block_name()?);
         if target == Block::ENTRY {
             return Err(invalid(at, "the entry block cannot be the target of a branch"));
         }
+        let edge = self.link(target);
+        self.flow.successors.push(edge);
+        Ok(edge)
+    }
+
+    /// The edge from the current block to `target`, which its terminator names once more.
+    #[inline(always)]
+    pub(super) fn link(&mut self, target: Block) -> Edge {
         let flow = &mut self.flow;
         if target.index() >= flow.labels.len() {
             flow.labels.resize(target.index() + 16, Label::default());
         }
         let label = &mut flow.labels[target];
         label.ways_in += 1;
-        let edge = match flow.links.get((label.last_link as usize).wrapping_sub(1)) {
-            Some(link) if link.source == flow.current => link.edge,
+        match flow.links.get(label.last_edge) {
+            Some(link) if link.source == flow.current => label.last_edge,
             _ => {
-                let edge = self.function.edges.push(EdgeData::new(target, List::default()));
-                flow.links.push(Link { source: flow.current, edge, previous: label.last_link });
-                label.last_link = flow.links.len() as u32;
-                edge
+                // Expansions add edges of their own, which no label reaches.
+                if flow.links.len() < self.function.edges.len() {
+                    flow.links.resize(self.function.edges.len(), Link::default());
+                }
+                label.last_edge = flow.links.push(Link { source: flow.current, previous: label.last_edge });
+                self.function.edges.push(EdgeData::new(target, List::default()))
             }
-        };
-        flow.successors.push(edge);
-        Ok(edge)
+        }
     }
 
-    /// Ends the block with the edges that its successors have made, and takes their weights.
-    #[inline]
-    fn terminate(&mut self, kind: ExitKind, value: Value, list: Span) -> Result<()> {
-        let end = self.function.edges.len();
-        let edges = Span::new(self.flow.successors.first().map_or(end, |first| first.index())..end);
+    /// Ends the block with a branch along its two edges, or with a jump if they are one.
+    #[inline(always)]
+    pub(super) fn end_with_branch(&mut self, condition: Value, [then, otherwise]: [Edge; 2]) {
+        let (kind, value) =
+            if then == otherwise { (ExitKind::Jump, Value::NONE) } else { (ExitKind::Branch, condition) };
+        self.end_block(kind, value, then, Span::default());
+    }
+
+    /// Ends the block with the edges from `first` on.
+    #[inline(always)]
+    fn end_block(&mut self, kind: ExitKind, value: Value, first: Edge, list: Span) {
+        let edges = Span::new(first.index()..self.function.edges.len());
         self.function.blocks[self.block].exit = Exit { kind, value, edges, list };
-        if let Some(profile) = self.attachments()?
-            && let Ok(tuple) = self.tuple(profile)
+    }
+
+    /// Takes the attachments of a terminator that has successors.
+    fn terminator_attachments(&mut self) -> Result<()> {
+        self.attachments()?.into_iter().for_each(|profile| self.weigh_edges(profile));
+        Ok(())
+    }
+
+    fn weigh_edges(&mut self, profile: u32) {
+        if let Ok(tuple) = self.tuple(profile)
             && tuple.strings.first().is_some_and(|kind| **kind == *b"branch_weights")
             && tuple.numbers.len() == self.flow.successors.len()
         {
@@ -164,21 +212,19 @@ impl Reader<'_> {
                 *total = total.saturating_add(weight as u32).max(1);
             }
         }
-        Ok(())
     }
 
     pub(super) fn branch(&mut self) -> Result<()> {
         if self.lexer.peek() == b'l' {
-            self.successor()?;
-            return self.terminate(ExitKind::Jump, Value::NONE, Span::default());
+            let only = self.successor()?;
+            self.end_with_branch(Value::NONE, [only; 2]);
+        } else {
+            let condition = self.operand_as(Ty::I1)?.value;
+            let then = self.lexer.expect(b',').and_then(|()| self.successor())?;
+            let otherwise = self.lexer.expect(b',').and_then(|()| self.successor())?;
+            self.end_with_branch(condition, [then, otherwise]);
         }
-        let condition = self.operand_as(Ty::I1)?.value;
-        self.lexer.expect(b',')?;
-        let then = self.successor()?;
-        self.lexer.expect(b',')?;
-        let (kind, value) =
-            if self.successor()? == then { (ExitKind::Jump, Value::NONE) } else { (ExitKind::Branch, condition) };
-        self.terminate(kind, value, Span::default())
+        self.terminator_attachments()
     }
 
     pub(super) fn switch(&mut self, at: u32) -> Result<()> {
@@ -215,7 +261,8 @@ impl Reader<'_> {
         if !sorted.is_sorted_by(|x, y| x.key != y.key) || !wide_keys.is_sorted_by(|(x, _), (y, _)| x != y) {
             return Err(invalid(at, "two cases of this `switch` have the same value"));
         }
-        self.terminate(ExitKind::Switch, value, cases)
+        self.end_block(ExitKind::Switch, value, first, cases);
+        self.terminator_attachments()
     }
 
     /// The place among `keys` of the one that equals `operand`, or -1.
@@ -251,7 +298,8 @@ impl Reader<'_> {
             return Ok(());
         }
         self.flow.indirect.push(self.block);
-        self.terminate(ExitKind::Indirect, address, Span::new(start..self.function.cases.len()))
+        self.end_block(ExitKind::Indirect, address, Edge::new(first), Span::new(start..self.function.cases.len()));
+        self.terminator_attachments()
     }
 
     pub(super) fn ret(&mut self, at: u32) -> Result<()> {
@@ -300,18 +348,18 @@ impl Reader<'_> {
     /// Gives the edges into one block their arguments.
     fn pass_arguments(&mut self, phis: &[Phi]) -> Result<()> {
         let block = phis[0].block;
-        let Label { ways_in, mut last_link, .. } = self.flow.labels[block];
+        let Label { ways_in, last_edge: mut edge, .. } = self.flow.labels[block];
         if let Some(phi) = phis.iter().find(|phi| phi.entries.len() != ways_in as usize) {
             let message =
                 format_args!("this `phi` has {} entries, but {ways_in} branches lead here", phi.entries.len());
             return Err(invalid(phi.at, message));
         }
         let (params, mut predecessors) = (self.function.blocks[block].params.len as usize, 0);
-        while let Some(&Link { source, edge, previous }) = self.flow.links.get((last_link as usize).wrapping_sub(1)) {
+        while let Some(&Link { source, previous }) = self.flow.links.get(edge) {
             self.spend(params)?;
             self.function.edges[edge].args = self.function.lists.add(std::iter::repeat_n(Value::NONE, params));
             self.flow.labels[source] = Label { successor: block, edge, entry: 0, ..self.flow.labels[source] };
-            (last_link, predecessors) = (previous, predecessors + 1);
+            (edge, predecessors) = (previous, predecessors + 1);
         }
         for phi in phis {
             let mut missing = predecessors;
@@ -329,8 +377,13 @@ impl Reader<'_> {
                     continue;
                 }
                 missing -= 1;
-                let (args, parts) = (self.function.edges[edge].args, self.parts_of(operand)?);
-                self.function.lists[args][phi.first_param as usize..][..parts.len()].copy_from_slice(&parts);
+                let (args, first) = (self.function.edges[edge].args, phi.first_param as usize);
+                if operand.ty.core().is_some() {
+                    self.function.lists[args][first] = operand.value;
+                } else {
+                    let parts = self.parts_of(operand)?;
+                    self.function.lists[args][first..][..parts.len()].copy_from_slice(&parts);
+                }
             }
             if missing > 0 {
                 return Err(invalid(phi.at, "this `phi` has no entry for one of the blocks that branch here"));

@@ -10,6 +10,8 @@ use crate::{Error, ErrorKind, Result};
 
 const WORD: u8 = 1;
 const BLANK: u8 = 2;
+/// Brackets, and what can hide them.
+const GROUPING: u8 = 4;
 
 static CLASSES: [u8; 256] = {
     let mut classes = [0; 256];
@@ -17,7 +19,9 @@ static CLASSES: [u8; 256] = {
     while byte < 128 {
         classes[byte as usize] = match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => WORD,
-            b' ' | b'\t' | b'\r' | b'\n' | b';' => BLANK,
+            b' ' | b'\t' | b'\r' | b'\n' => BLANK,
+            b';' => BLANK | GROUPING,
+            b'(' | b')' | b'{' | b'}' | b'"' => GROUPING,
             _ => 0,
         };
         byte += 1;
@@ -70,35 +74,33 @@ impl Display for Name<'_> {
 #[derive(Clone, Copy)]
 pub struct Lexer<'s> {
     text: &'s [u8],
-    position: usize,
+    /// The end of `text` that is yet to be read.
+    rest: &'s [u8],
 }
 
 impl<'s> Lexer<'s> {
     /// Stands at the first token of `text`, which is shorter than 4 GiB.
     pub fn new(text: &'s [u8]) -> Self {
-        let mut lexer = Self { text, position: 0 };
-        lexer.advance(if text.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
-        lexer
+        Self { text, rest: without_blanks(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)) }
     }
 
     /// Another lexer, at a place where this one has stood.
     pub fn moved_to(&self, at: u32) -> Self {
-        Self { position: at as usize, ..*self }
+        Self { rest: &self.text[at as usize..], ..*self }
     }
 
     #[inline]
     pub fn at(&self) -> u32 {
-        self.position as u32
+        (self.text.len() - self.rest.len()) as u32
     }
 
     pub fn at_end(&self) -> bool {
-        self.position >= self.text.len()
+        self.rest.is_empty()
     }
 
-    /// All that is yet to be read.
     #[inline]
     pub fn rest(&self) -> &'s [u8] {
-        self.text.get(self.position..).unwrap_or_default()
+        self.rest
     }
 
     /// The next byte, or zero at the end.
@@ -109,55 +111,42 @@ impl<'s> Lexer<'s> {
 
     #[inline]
     pub fn peek_at(&self, distance: usize) -> u8 {
-        self.byte(self.position + distance)
-    }
-
-    #[inline]
-    fn byte(&self, position: usize) -> u8 {
-        self.text.get(position).copied().unwrap_or(0)
+        self.rest.get(distance).copied().unwrap_or(0)
     }
 
     /// Takes a token of this length.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        let end = self.position + length;
-        self.position = end + usize::from(self.byte(end) == b' ');
-        if CLASSES[usize::from(self.peek())] == BLANK {
-            self.skip_blanks();
-        }
+        let rest = &self.rest[length..];
+        self.rest = match *rest {
+            [b' ', next, ..] if !is_blank(next) => &rest[1..],
+            [next, ..] if !is_blank(next) => rest,
+            _ => without_blanks(rest),
+        };
     }
 
-    fn skip_blanks(&mut self) {
-        // The end of one instruction and the indentation of the next.
-        if let Some(&[b'\n', b' ', b' ', first]) = self.rest().first_chunk()
-            && CLASSES[usize::from(first)] != BLANK
-        {
-            self.position += 3;
-            return;
-        }
-        loop {
-            match self.peek() {
-                b' ' if self.rest().starts_with(b"        ") => self.position += 8,
-                b' ' | b'\t' | b'\r' | b'\n' => self.position += 1,
-                b';' => self.position += memchr::memchr2(b'\n', b'\r', self.rest()).unwrap_or(self.rest().len()),
-                _ => return,
-            }
-        }
+    /// Takes a short number that directly follows `sigil`.
+    #[inline(always)]
+    pub fn numbered(&mut self, sigil: &str) -> Option<u32> {
+        let (number, rest) = short_number(self.rest.strip_prefix(sigil.as_bytes())?)?;
+        self.finish_word(rest).then_some(number)
     }
 
     /// The error for a token that is not `what`.
     #[cold]
     pub fn expected(&self, what: impl Display) -> Error {
         let first = self.rest().utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
-        let length = self.word_end(self.position + first.map_or(1, char::len_utf8)) - self.position;
-        match self.rest().get(..length) {
-            Some(token) => invalid(self.at(), format_args!("expected {what}, found `{}`", shown(token))),
+        match self.rest.split_at_checked(first.map_or(1, char::len_utf8)) {
+            Some((first, others)) => {
+                let token = shown(&self.rest[..first.len() + word_length(others)]);
+                invalid(self.at(), format_args!("expected {what}, found `{token}`"))
+            }
             None => invalid(self.at(), format_args!("expected {what}, found the end of the file")),
         }
     }
 
     /// Takes this punctuation if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, punctuation: u8) -> bool {
         let found = self.peek() == punctuation;
         if found {
@@ -166,7 +155,7 @@ impl<'s> Lexer<'s> {
         found
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, punctuation: u8) -> Result<()> {
         if self.eat(punctuation) { Ok(()) } else { Err(self.expected_punctuation(punctuation)) }
     }
@@ -188,11 +177,20 @@ impl<'s> Lexer<'s> {
     /// Takes this keyword if it is next.
     #[inline(always)]
     pub fn keyword(&mut self, keyword: &str) -> bool {
-        let found = self.rest().starts_with(keyword.as_bytes()) && !is_word_byte(self.peek_at(keyword.len()));
-        if found {
-            self.advance(keyword.len());
-        }
-        found
+        let Some(rest) = self.rest.strip_prefix(keyword.as_bytes()) else { return false };
+        self.finish_word(rest)
+    }
+
+    /// Moves on to `rest`, unless that continues the word before it.
+    #[inline(always)]
+    fn finish_word(&mut self, rest: &'s [u8]) -> bool {
+        self.rest = match *rest {
+            [b' ', next, ..] if !is_blank(next) => &rest[1..],
+            [b',' | b')', ..] => rest,
+            [next, ..] if is_word_byte(next) => return false,
+            _ => without_blanks(rest),
+        };
+        true
     }
 
     #[inline(always)]
@@ -200,18 +198,10 @@ impl<'s> Lexer<'s> {
         if self.keyword(keyword) { Ok(()) } else { Err(self.expected(format_args!("`{keyword}`"))) }
     }
 
-    #[inline]
-    fn word_end(&self, mut position: usize) -> usize {
-        while is_word_byte(self.byte(position)) {
-            position += 1;
-        }
-        position
-    }
-
     /// The keyword, number or unquoted name that is next; empty if there is none.
     #[inline]
     pub fn peek_word(&self) -> &'s [u8] {
-        self.text.get(self.position..self.word_end(self.position)).unwrap_or_default()
+        &self.rest[..word_length(self.rest)]
     }
 
     #[inline]
@@ -231,22 +221,24 @@ impl<'s> Lexer<'s> {
     /// Takes a whole token of up to 19 digits that starts `skip` bytes on.
     #[inline]
     pub fn digits(&mut self, skip: usize) -> Option<u64> {
-        let start = self.position + skip;
-        let (mut end, mut number) = (start, 0u64);
-        while let digit @ 0..=9 = self.byte(end).wrapping_sub(b'0') {
+        let (mut end, mut number) = (skip, 0u64);
+        while let digit @ 0..=9 = self.peek_at(end).wrapping_sub(b'0') {
             number = number.wrapping_mul(10).wrapping_add(digit.into());
             end += 1;
         }
-        if !(1..=19).contains(&(end - start)) || is_word_byte(self.byte(end)) {
+        if !(1..=19).contains(&(end - skip)) || is_word_byte(self.peek_at(end)) {
             return None;
         }
-        self.advance(end - self.position);
+        self.advance(end);
         Some(number)
     }
 
     /// Takes a decimal integer of up to 19 digits, wrapped to 64 bits.
     #[inline]
     pub fn small_integer(&mut self) -> Option<i64> {
+        if let Some(number) = self.numbered("") {
+            return Some(number.into());
+        }
         let negative = self.peek() == b'-';
         let magnitude = self.digits(negative.into())? as i64;
         Some(if negative { magnitude.wrapping_neg() } else { magnitude })
@@ -257,17 +249,21 @@ impl<'s> Lexer<'s> {
         self.digits(0).ok_or_else(|| self.expected("a number"))
     }
 
-    /// Takes a quoted string, and gives it without its escapes.
-    pub fn string(&mut self) -> Result<Cow<'s, [u8]>> {
+    fn raw_string(&mut self) -> Result<&'s [u8]> {
         let Some(rest) = self.rest().strip_prefix(b"\"") else { return Err(self.expected("a string")) };
         let length = memchr::memchr(b'"', rest).ok_or_else(|| invalid(self.at(), "this string is never closed"))?;
         self.advance(length + 2);
-        let mut rest = &rest[..length];
+        Ok(&rest[..length])
+    }
+
+    /// Takes a quoted string, and gives it without its escapes.
+    pub fn string(&mut self) -> Result<Cow<'s, [u8]>> {
+        let mut rest = self.raw_string()?;
         if !rest.contains(&b'\\') {
             return Ok(rest.into());
         }
         let digit = |byte: u8| char::from(byte).to_digit(16).unwrap_or(0) as u8;
-        let mut bytes = Vec::with_capacity(length);
+        let mut bytes = Vec::with_capacity(rest.len());
         loop {
             let (byte, length) = match *rest {
                 [] => return Ok(bytes.into()),
@@ -288,7 +284,7 @@ impl<'s> Lexer<'s> {
         if let Some(number) = self.digits(skip) {
             return u32::try_from(number).map(Name::Number).map_err(|_| invalid(at, "this number is too large"));
         }
-        self.position += skip;
+        self.rest = self.rest.get(skip..).unwrap_or_default();
         match self.peek() {
             b'"' => Ok(Name::Text(self.string()?)),
             byte if is_word_byte(byte) => Ok(Name::Text(self.word().into())),
@@ -300,11 +296,11 @@ impl<'s> Lexer<'s> {
     pub fn skip_group(&mut self) -> Result<()> {
         let (start, mut depth) = (self.at(), 0usize);
         loop {
-            let special = self.rest().iter().position(|byte| matches!(byte, b'(' | b')' | b'{' | b'}' | b'"' | b';'));
-            self.position += special.ok_or_else(|| invalid(start, "this bracket is never closed"))?;
+            let special = self.rest.iter().position(|&byte| CLASSES[usize::from(byte)] & GROUPING != 0);
+            self.rest = &self.rest[special.ok_or_else(|| invalid(start, "this bracket is never closed"))?..];
             match self.peek() {
-                b'"' => drop(self.string()?),
-                b';' => self.skip_blanks(),
+                b'"' => _ = self.raw_string()?,
+                b';' => self.advance(0),
                 bracket => {
                     depth = if matches!(bracket, b'(' | b'{') { depth + 1 } else { depth.saturating_sub(1) };
                     self.advance(1);
@@ -319,23 +315,67 @@ impl<'s> Lexer<'s> {
     /// Takes a function's body from its opening brace, looking only at lines that hold a brace.
     pub fn skip_body(&mut self) -> Result<()> {
         let (start, mut depth) = (self.at(), 0usize);
-        while let Some(distance) = memchr::memchr2(b'{', b'}', self.rest()) {
-            let brace = self.position + distance;
-            self.position += memchr::memrchr(b'\n', &self.rest()[..distance]).unwrap_or(0);
+        while let Some(distance) = memchr::memchr2(b'{', b'}', self.rest) {
+            let from_brace = self.rest.len() - distance;
+            self.rest = &self.rest[memchr::memrchr(b'\n', &self.rest[..distance]).unwrap_or(0)..];
             // A string or a comment that starts earlier on the line may hide it.
-            while let Some(before) = self.text.get(self.position..brace) {
-                let Some(distance) = memchr::memchr2(b'"', b';', before) else {
-                    depth = if self.text[brace] == b'{' { depth + 1 } else { depth.saturating_sub(1) };
-                    self.advance(before.len() + 1);
+            while let Some(distance) = self.rest.len().checked_sub(from_brace) {
+                let Some(distance) = memchr::memchr2(b'"', b';', &self.rest[..distance]) else {
+                    depth = if self.rest[distance] == b'{' { depth + 1 } else { depth.saturating_sub(1) };
+                    self.advance(distance + 1);
                     if depth == 0 {
                         return Ok(());
                     }
                     break;
                 };
-                self.position += distance;
-                if self.peek() == b'"' { drop(self.string()?) } else { self.skip_blanks() }
+                self.rest = &self.rest[distance..];
+                if self.peek() == b'"' { _ = self.raw_string()? } else { self.advance(0) }
             }
         }
         Err(invalid(start, "this function's body is never closed"))
     }
+}
+
+#[inline(always)]
+fn is_blank(byte: u8) -> bool {
+    CLASSES[usize::from(byte)] & BLANK != 0
+}
+
+fn without_blanks(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = match *text {
+            // The end of one instruction and the indentation of the next.
+            [b'\n', b' ', b' ', next, ..] if !is_blank(next) => return &text[3..],
+            [b' ', ..] => {
+                let mut spaces = 0;
+                while text.get(spaces..spaces + 8) == Some(b"        ") {
+                    spaces += 8;
+                }
+                let eight = text[spaces..].first_chunk().map(|&eight| u64::from_le_bytes(eight));
+                let more = eight.map_or(0, |eight| (eight ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() / 8);
+                &text[(spaces + more as usize).max(1)..]
+            }
+            [b'\t' | b'\r' | b'\n', ..] => &text[1..],
+            [b';', ..] => &text[memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())..],
+            _ => return text,
+        };
+    }
+}
+
+/// The number of up to seven digits that starts `text`, and what follows it. One near the end is not found.
+#[inline(always)]
+fn short_number(text: &[u8]) -> Option<(u32, &[u8])> {
+    let mut number = 0;
+    for (length, byte) in text.first_chunk::<12>()?[..8].iter().enumerate() {
+        match byte.wrapping_sub(b'0') {
+            digit @ 0..=9 => number = number * 10 + u32::from(digit),
+            _ => return (length > 0).then(|| (number, &text[length..])),
+        }
+    }
+    None
+}
+
+#[inline]
+fn word_length(text: &[u8]) -> usize {
+    text.iter().position(|&byte| !is_word_byte(byte)).unwrap_or(text.len())
 }

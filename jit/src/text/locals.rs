@@ -49,12 +49,17 @@ impl<'s> Locals<'s> {
     #[inline]
     fn reserve(&mut self, index: usize) -> LocalId {
         if index >= self.table.len() {
-            self.table.resize(index + 128, UNSEEN);
+            self.grow(index);
         }
         LocalId(index)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn grow(&mut self, index: usize) {
+        self.table.resize(index + 128, UNSEEN);
+    }
+
+    #[inline(always)]
     fn numbered(&mut self, number: u32) -> LocalId {
         if u64::from(number) < self.dense {
             self.reserve(2 * number as usize)
@@ -63,6 +68,7 @@ impl<'s> Locals<'s> {
         }
     }
 
+    #[inline(never)]
     fn hashed(&mut self, name: Name<'s>) -> LocalId {
         let fresh = LocalId(2 * self.named.len() + 1);
         let id = *self.named.entry(name).or_insert(fresh);
@@ -71,6 +77,18 @@ impl<'s> Locals<'s> {
 
     pub fn find(&mut self, name: Name<'s>) -> LocalId {
         if let Name::Number(number) = name { self.numbered(number) } else { self.hashed(name) }
+    }
+
+    /// The value or block of this number, if it has been met with this type.
+    #[inline(always)]
+    pub fn known(&self, number: u32, ty: Ty) -> Option<u32> {
+        self.table.get(2 * number as usize).filter(|local| local.ty == ty).map(|local| local.index)
+    }
+
+    /// Whether a definition may take this number.
+    #[inline(always)]
+    pub fn is_next(&self, number: u32) -> bool {
+        u64::from(number) >= self.next
     }
 
     pub fn next_number(&self) -> u32 {
@@ -90,58 +108,63 @@ impl<'s> Locals<'s> {
     }
 
     /// The local that a definition names; without a name, it takes the next number.
-    #[inline]
     pub fn introduce(&mut self, name: Option<Name<'s>>, at: u32) -> Result<LocalId> {
-        let number = match name {
-            None => self.next as u32,
-            Some(Name::Number(number)) if u64::from(number) >= self.next => number,
-            Some(Name::Number(number)) => {
-                return Err(invalid(at, format_args!("`%{number}` is out of order: the next number is {}", self.next)));
-            }
-            Some(name) => return Ok(self.hashed(name)),
-        };
+        match name {
+            None => self.introduce_number(self.next as u32, at),
+            Some(Name::Number(number)) => self.introduce_number(number, at),
+            Some(name) => Ok(self.hashed(name)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn introduce_number(&mut self, number: u32, at: u32) -> Result<LocalId> {
+        if u64::from(number) < self.next {
+            return Err(self.out_of_order(number, at));
+        }
         self.next = u64::from(number) + 1;
         Ok(self.numbered(number))
+    }
+
+    #[cold]
+    fn out_of_order(&self, number: u32, at: u32) -> Error {
+        invalid(at, format_args!("`%{number}` is out of order: the next number is {}", self.next))
     }
 }
 
 impl<'s> Reader<'s> {
-    /// Takes a name that starts with a sigil of `skip` bytes.
-    #[inline]
-    pub(super) fn local_name(&mut self, skip: usize) -> Result<Name<'s>> {
-        let start = self.lexer;
-        if let Some(Ok(number)) = self.lexer.digits(skip).map(u32::try_from) {
-            return Ok(Name::Number(number));
-        }
-        self.lexer = start;
-        self.lexer.name(skip)
-    }
-
-    #[inline]
-    fn local_id(&mut self) -> Result<LocalId> {
+    /// Takes the name in a definition, after its sigil.
+    #[inline(always)]
+    pub(super) fn new_local(&mut self, sigil: &str) -> Result<LocalId> {
         let at = self.lexer.at();
-        if let Some(number) = self.lexer.digits(1).filter(|&number| number < self.locals.dense) {
-            return Ok(self.locals.reserve(2 * number as usize));
+        match self.lexer.numbered(sigil) {
+            Some(number) => self.locals.introduce_number(number, at),
+            None => self.locals.introduce(Some(self.lexer.name(sigil.len())?), at),
         }
-        self.lexer = self.lexer.moved_to(at);
-        Ok(self.locals.find(self.lexer.name(1)?))
     }
 
     /// Takes `%name`, which must have this type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn local(&mut self, ty: Ty) -> Result<Value> {
         let at = self.lexer.at();
-        let id = self.local_id()?;
+        let number = self.lexer.numbered("%");
+        let known = number.and_then(|number| self.locals.known(number, ty));
+        known.map_or_else(|| self.rare_local(number, ty, at), Ok).map(Value::from_raw)
+    }
+
+    /// Finds a local by its number, or else takes its name.
+    pub(super) fn rare_local(&mut self, number: Option<u32>, ty: Ty, at: u32) -> Result<u32> {
+        let id = match number {
+            Some(number) => self.locals.numbered(number),
+            None if self.lexer.peek() == b'%' => self.locals.find(self.lexer.name(1)?),
+            None => return Err(self.lexer.expected("the name of a block")),
+        };
         let local = self.locals.table[id.0];
-        Ok(Value::from_raw(if local.ty == ty { local.index } else { self.await_local(id, ty, at)? }))
+        if local.ty == ty { Ok(local.index) } else { self.await_local(id, ty, at) }
     }
 
     /// Takes the `%name` of a block.
-    #[inline]
+    #[inline(always)]
     pub(super) fn block_name(&mut self) -> Result<Block> {
-        if self.lexer.peek() != b'%' {
-            return Err(self.lexer.expected("the name of a block"));
-        }
         Ok(Block::from_raw(self.local(Ty::LABEL)?.raw()))
     }
 
@@ -167,6 +190,11 @@ impl<'s> Reader<'s> {
         invalid(at, format_args!("{name} has type {actual}, but is used as {wanted}"))
     }
 
+    #[cold]
+    fn defined_twice(&self, at: u32) -> Error {
+        invalid(at, format_args!("{} is defined twice", self.name_at(at)))
+    }
+
     /// The local that is named at this place, for a message.
     pub(super) fn name_at(&self, at: u32) -> String {
         let mut lexer = self.lexer.moved_to(at);
@@ -174,10 +202,11 @@ impl<'s> Reader<'s> {
     }
 
     /// Takes note that a local which has been met before is now defined, and gives its stand-in.
+    #[inline(always)]
     fn arrive(&mut self, id: LocalId, ty: Ty, at: u32) -> Result<u32> {
         let local = self.locals.table[id.0];
         if local.awaited == 0 {
-            return Err(invalid(at, format_args!("{} is defined twice", self.name_at(at))));
+            return Err(self.defined_twice(at));
         }
         if local.ty != ty {
             return Err(self.mistyped(local.awaited, ty, local.ty));
@@ -187,7 +216,7 @@ impl<'s> Reader<'s> {
         Ok(local.index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn define(&mut self, id: LocalId, operand: Operand, at: u32) -> Result<()> {
         if self.locals.table[id.0].ty != Ty::NONE {
             self.fill_in(id, operand, at)?;
@@ -196,9 +225,15 @@ impl<'s> Reader<'s> {
         Ok(())
     }
 
+    #[inline(never)]
     fn fill_in(&mut self, id: LocalId, operand: Operand, at: u32) -> Result<()> {
         let stand_in = Operand { value: Value::from_raw(self.arrive(id, operand.ty, at)?), ..operand };
-        for (stand_in, mut value) in self.parts_of(stand_in)?.into_iter().zip(self.parts_of(operand)?) {
+        if operand.ty.core().is_some() && self.function.nodes[operand.value].op != Op::Alias {
+            self.function.nodes[stand_in.value].args[0] = operand.value;
+            return Ok(());
+        }
+        let stand_ins = self.parts_of(stand_in)?;
+        for (&stand_in, &(mut value)) in stand_ins.iter().zip(&self.parts_of(operand)?) {
             // A real node in between keeps aliases from forming a cycle, which the verifier then reports.
             if self.function.nodes[value].op == Op::Alias {
                 let always = self.function.add_constant(Type::I1, 1);
@@ -209,8 +244,8 @@ impl<'s> Reader<'s> {
         Ok(())
     }
 
-    pub(super) fn define_block(&mut self, name: Option<Name<'s>>, is_entry: bool, at: u32) -> Result<Block> {
-        let id = self.locals.introduce(name, at)?;
+    #[inline(always)]
+    pub(super) fn define_block(&mut self, id: LocalId, is_entry: bool, at: u32) -> Result<Block> {
         if self.locals.table[id.0].ty != Ty::NONE {
             return self.arrive(id, Ty::LABEL, at).map(Block::from_raw);
         }

@@ -16,10 +16,10 @@ pub const ORDERINGS: [&str; 5] = ["monotonic", "acquire", "release", "acq_rel", 
 pub const ATOMIC_OPS: [&str; 9] = ["xchg", "add", "and", "or", "xor", "min", "max", "umin", "umax"];
 
 /// An address being computed: a value, and a constant that has yet to be added.
-struct Address {
-    base: Value,
-    offset: i64,
-    flags: Flags,
+pub struct Address {
+    pub base: Value,
+    pub offset: i64,
+    pub flags: Flags,
 }
 
 impl Reader<'_> {
@@ -54,20 +54,21 @@ impl Reader<'_> {
                 }
             }
             let stride = self.types.layout(ty, at)?.size as i64;
-            match index {
-                Ok(index) => address.offset = address.offset.wrapping_add(index.wrapping_mul(stride)),
-                Err(index) => self.step(&mut address, index, stride),
-            }
+            self.step(&mut address, index, stride);
         }
         self.bracket(b')')?;
-        let Address { base, offset, flags } = address;
+        Ok(self.finish_address(address))
+    }
+
+    #[inline(always)]
+    pub(super) fn finish_address(&mut self, Address { base, offset, flags }: Address) -> Operand {
         let value = if offset == 0 || self.function.nodes[base].op < Op::Alias {
             displace(&mut self.cursor(), base, offset, Flags::empty())
         } else {
             let offset = self.floating(Node::constant(Type::WORD, offset));
             self.cursor().push(Node::new(Op::Offset, Type::Ptr, [base, offset]).with_flags(flags & Flags::EXACT))
         };
-        Ok(Operand { ty: Ty::PTR, value })
+        Operand { ty: Ty::PTR, value }
     }
 
     #[cold]
@@ -79,7 +80,7 @@ impl Reader<'_> {
     }
 
     /// Takes an index, and gives it as a constant or else as a word.
-    #[inline]
+    #[inline(always)]
     fn index(&mut self, ty: Ty, at: u32) -> Result<Result<i64, Value>> {
         if let Some(core) = ty.core().filter(|core| core.is_integer()) {
             if let Some(index) = self.lexer.small_integer() {
@@ -97,7 +98,16 @@ impl Reader<'_> {
         Ok(Err(self.legalise(|legaliser| legaliser.resize(Op::SExt, XLEN, &index).value())))
     }
 
-    fn step(&mut self, address: &mut Address, mut index: Value, stride: i64) {
+    /// Moves an address by `index`, a constant or else a word, times `stride`.
+    #[inline(always)]
+    pub(super) fn step(&mut self, address: &mut Address, index: Result<i64, Value>, stride: i64) {
+        match index {
+            Ok(index) => address.offset = address.offset.wrapping_add(index.wrapping_mul(stride)),
+            Err(index) => self.variable_step(address, index, stride),
+        }
+    }
+
+    fn variable_step(&mut self, address: &mut Address, mut index: Value, stride: i64) {
         if self.function.nodes[address.base].op < Op::Alias {
             address.base =
                 displace(&mut self.cursor(), address.base, std::mem::take(&mut address.offset), Flags::empty());
@@ -119,13 +129,19 @@ impl Reader<'_> {
     }
 
     /// Takes `, align N`, or gives the alignment of `ty`.
-    #[inline]
     fn access_alignment(&mut self, ty: Ty, at: u32) -> Result<u32> {
         if self.comma() {
             self.lexer.expect_keyword("align")?;
             return self.alignment();
         }
         Ok(self.types.layout(ty, at)?.align)
+    }
+
+    /// Takes a comma and a pointer.
+    #[inline(always)]
+    fn next_address(&mut self) -> Result<Value> {
+        self.lexer.expect(b',')?;
+        Ok(self.operand_as(Ty::PTR)?.value)
     }
 
     /// Takes `atomic` and `volatile`, and tells which were there.
@@ -139,9 +155,7 @@ impl Reader<'_> {
 
     pub(super) fn load(&mut self, at: u32) -> Result<Operand> {
         let (atomic, volatile) = self.access_kind();
-        let ty = self.ty()?;
-        self.lexer.expect(b',')?;
-        let address = self.operand_as(Ty::PTR)?.value;
+        let (ty, address) = (self.ty()?, self.next_address()?);
         if atomic {
             let ordering = self.ordering(&[Ordering::Release, Ordering::AcquireRelease])?;
             let (scalar, align) = (self.atomic_type(ty, at)?, self.access_alignment(ty, at)?);
@@ -158,9 +172,7 @@ impl Reader<'_> {
 
     pub(super) fn store(&mut self, at: u32) -> Result<()> {
         let (atomic, volatile) = self.access_kind();
-        let operand = self.operand()?;
-        self.lexer.expect(b',')?;
-        let address = self.operand_as(Ty::PTR)?.value;
+        let (operand, address) = (self.operand()?, self.next_address()?);
         if atomic {
             let ordering = self.ordering(&[Ordering::Acquire, Ordering::AcquireRelease])?;
             let (x, align) = (self.atomic_operand(operand, at)?, self.access_alignment(operand.ty, at)?);

@@ -90,8 +90,12 @@ impl<'s> Reader<'s> {
     }
 
     /// Takes the attachments at the end of an instruction, and gives the place of its `!prof` node.
-    #[inline]
+    #[inline(always)]
     pub(super) fn attachments(&mut self) -> Result<Option<u32>> {
+        if self.lexer.peek() == b',' { self.some_attachments() } else { Ok(None) }
+    }
+
+    fn some_attachments(&mut self) -> Result<Option<u32>> {
         let mut profile = None;
         while self.lexer.eat(b',') {
             if let (b"prof", node) = self.attachment()? {
@@ -102,12 +106,12 @@ impl<'s> Reader<'s> {
     }
 
     /// Takes a comma, unless attachments follow it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn comma(&mut self) -> bool {
-        let start = self.lexer.at();
-        let found = self.lexer.eat(b',') && self.lexer.peek() != b'!';
-        if !found {
-            self.lexer = self.lexer.moved_to(start);
+        let mut lexer = self.lexer;
+        let found = lexer.eat(b',') && lexer.peek() != b'!';
+        if found {
+            self.lexer = lexer;
         }
         found
     }

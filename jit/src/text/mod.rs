@@ -12,6 +12,7 @@ mod call;
 mod constant;
 mod convention;
 mod data;
+mod express;
 mod flow;
 mod intrinsic;
 mod lexer;
@@ -61,6 +62,8 @@ struct Reader<'s> {
     metadata: metadata::Index,
     /// The attribute groups, by number.
     groups: HashMap<u64, crate::ir::Attributes>,
+    /// The symbols that the express lane has met, by their names as it finds them.
+    globals: HashMap<&'s [u8], Symbol>,
     /// The symbol for each `blockaddress`, by function and block.
     labels: HashMap<Symbol, HashMap<Name<'s>, Symbol>>,
     /// The types of the globals that may hold an annotation's arguments.
@@ -106,6 +109,7 @@ impl<'s> Reader<'s> {
             positions,
             metadata: metadata::Index::default(),
             groups: HashMap::default(),
+            globals: HashMap::default(),
             labels: HashMap::default(),
             annotation_types: HashMap::default(),
             in_bodies: false,

@@ -56,7 +56,7 @@ impl Reader<'_> {
     }
 
     /// Adds a constant or an address, unless it was added not long ago.
-    #[inline]
+    #[inline(always)]
     pub(super) fn floating(&mut self, node: Node) -> Value {
         let key = node.args[0].raw() ^ node.args[2].raw().rotate_left(7) ^ (node.ty as u32) << 20;
         let recent = &mut self.recent[(key.wrapping_mul(0x9e37_79b9) >> 24) as usize];

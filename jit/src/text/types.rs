@@ -31,7 +31,7 @@ impl Ty {
     /// Equal to no type.
     pub const NONE: Self = Self(u32::MAX);
 
-    const fn of(ty: Type) -> Self {
+    pub const fn of(ty: Type) -> Self {
         Self(ty as u32 - Type::I1 as u32)
     }
 
@@ -150,28 +150,12 @@ impl<'s> Types<'s> {
 
     #[inline(always)]
     fn parse_nested(&mut self, lexer: &mut Lexer<'s>, depth: u32) -> Result<Ty> {
-        // Nearly every type is one of these, followed by nothing that could continue it.
-        let common = match lexer.rest().first_chunk() {
-            Some(&[b'p', b't', b'r', b' ', b'%' | b'@' | b'n' | b'[']) => Some((Ty::PTR, 3)),
-            Some(&[b'i', b'3', b'2', b' ', b'%' | b'0'..=b'9' | b'n' | b'[']) => Some((Ty::I32, 3)),
-            Some(&[b'i', b'6', b'4', b' ', b'%' | b'0'..=b'9' | b'n' | b'[']) => Some((Ty::I64, 3)),
-            _ => None,
-        };
-        let Some((ty, length)) = common else { return self.parse_any(lexer, depth) };
-        lexer.advance(length);
-        Ok(ty)
-    }
-
-    fn parse_any(&mut self, lexer: &mut Lexer<'s>, depth: u32) -> Result<Ty> {
-        let simple = match lexer.peek() {
-            b'p' if lexer.keyword("ptr") => Ty::PTR,
-            b'i' if lexer.keyword("i32") => Ty::I32,
-            b'i' if lexer.keyword("i8") => Ty::I8,
-            b'i' if lexer.keyword("i1") => Ty::I1,
-            b'i' if lexer.keyword("i64") => Ty::I64,
-            b'i' if lexer.keyword("i16") => Ty::of(Type::I16),
-            b'v' if lexer.keyword("void") => Ty::VOID,
-            _ => self.parse_rare(lexer, depth)?,
+        let simple = match () {
+            () if lexer.keyword("ptr") => Ty::PTR,
+            () if lexer.keyword("i32") => Ty::I32,
+            () if lexer.keyword("i64") => Ty::I64,
+            () if lexer.keyword("i8") => Ty::I8,
+            () => self.parse_rare(lexer, depth)?,
         };
         if matches!(lexer.peek(), b'*' | b'(' | b'a') { self.parse_suffixes(lexer, simple, depth) } else { Ok(simple) }
     }
@@ -210,6 +194,9 @@ impl<'s> Types<'s> {
     fn parse_rare(&mut self, lexer: &mut Lexer<'s>, depth: u32) -> Result<Ty> {
         let at = lexer.at();
         let kind = match lexer.peek() {
+            b'i' if lexer.keyword("i1") => return Ok(Ty::I1),
+            b'i' if lexer.keyword("i16") => return Ok(Ty::of(Type::I16)),
+            b'v' if lexer.keyword("void") => return Ok(Ty::VOID),
             b'%' => return Ok(self.named(lexer.name(1)?, at)),
             b'{' => self.parse_struct(lexer, false, depth)?,
             b'[' => {
@@ -277,6 +264,11 @@ impl<'s> Types<'s> {
             lexer.expect(b'>')?;
         }
         Ok(Kind::Struct { fields: fields.into(), packed })
+    }
+
+    /// The type of this name, if it has been met.
+    pub fn find(&self, name: &Name<'s>) -> Option<Ty> {
+        self.by_name.get(name).copied()
     }
 
     fn named(&mut self, name: Name<'s>, at: u32) -> Ty {
