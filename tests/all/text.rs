@@ -1,6 +1,7 @@
 //! The reader's refusals and limits, its indifference to how a file was saved, and the printer's fixed point.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use rvjit::{ErrorKind, text};
@@ -210,6 +211,42 @@ fn how_a_file_was_saved_changes_nothing() {
             assert!(print(variant.as_bytes()) == expected, "variant {index} of:\n{clean}");
         }
     }
+}
+
+/// Only text that is spaced as LLVM spaces it takes the express lane.
+#[test]
+fn the_express_lane_agrees_with_the_general_rules() {
+    let folder = Folder::new();
+    for flags in [["-O0", "-g"], ["-O2", "-g0"], ["-O2", "-g"]] {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("cases/text/mixture.c");
+        let text = fs::read_to_string(folder.clang(&source, &flags)).unwrap();
+        assert!(print(text.as_bytes()) == print(text.replace('\n', "\t\n").as_bytes()), "with {flags:?}");
+    }
+}
+
+#[test]
+fn a_loop_is_independent_only_if_all_its_accesses_are_promised() {
+    let is_independent = |store_group: &str| {
+        let source = format!(
+            "define void @f(ptr %p, i1 %c) {{
+               br label %loop
+             loop:
+               %x = load i32, ptr %p, !llvm.access.group !0
+               store i32 %x, ptr %p {store_group}
+               br i1 %c, label %loop, label %end, !llvm.loop !1
+             end:
+               ret void
+             }}
+             !0 = distinct !{{}}
+             !1 = distinct !{{!1, !2}}
+             !2 = !{{!\"llvm.loop.parallel_accesses\", !0}}
+             !3 = distinct !{{}}
+             !4 = !{{!3, !0}}"
+        );
+        text::read(source.as_bytes()).unwrap().functions[0].blocks.iter().any(|block| block.independent)
+    };
+    let groups = [", !llvm.access.group !0", ", !llvm.access.group !4", ", !llvm.access.group !3", ""];
+    assert_eq!(groups.map(is_independent), [true, true, false, false]);
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub fn resizes(op: Op, from: Type, to: Type) -> bool {
 }
 
 #[derive(Clone, Copy)]
-enum Cast {
+pub enum Cast {
     /// `Trunc`, `ZExt` or `SExt`.
     Resize(Op),
     /// Between float types; whether it widens.
@@ -59,6 +59,26 @@ enum Cast {
     FromPointer,
     ToPointer,
     Bits,
+}
+
+impl Cast {
+    pub fn named(opcode: &[u8]) -> Option<Self> {
+        Some(match opcode {
+            b"trunc" => Self::Resize(Op::Trunc),
+            b"zext" => Self::Resize(Op::ZExt),
+            b"sext" => Self::Resize(Op::SExt),
+            b"fpext" => Self::Float(true),
+            b"fptrunc" => Self::Float(false),
+            b"fptosi" => Self::ToInteger(true),
+            b"fptoui" => Self::ToInteger(false),
+            b"sitofp" => Self::ToFloat(true),
+            b"uitofp" => Self::ToFloat(false),
+            b"ptrtoint" | b"ptrtoaddr" => Self::FromPointer,
+            b"inttoptr" => Self::ToPointer,
+            b"bitcast" => Self::Bits,
+            _ => return None,
+        })
+    }
 }
 
 impl Reader<'_> {
@@ -127,18 +147,6 @@ impl Reader<'_> {
             b"frem" => self.float_binary(None, at),
             b"fneg" => self.negate(at),
             b"fcmp" => self.compare_floats(at),
-            b"trunc" => self.cast(Cast::Resize(Op::Trunc), at),
-            b"zext" => self.cast(Cast::Resize(Op::ZExt), at),
-            b"sext" => self.cast(Cast::Resize(Op::SExt), at),
-            b"fpext" => self.cast(Cast::Float(true), at),
-            b"fptrunc" => self.cast(Cast::Float(false), at),
-            b"fptosi" => self.cast(Cast::ToInteger(true), at),
-            b"fptoui" => self.cast(Cast::ToInteger(false), at),
-            b"sitofp" => self.cast(Cast::ToFloat(true), at),
-            b"uitofp" => self.cast(Cast::ToFloat(false), at),
-            b"ptrtoint" | b"ptrtoaddr" => self.cast(Cast::FromPointer, at),
-            b"inttoptr" => self.cast(Cast::ToPointer, at),
-            b"bitcast" => self.cast(Cast::Bits, at),
             b"select" => self.select(at),
             b"freeze" => self.operand(),
             b"getelementptr" => self.element_address(at),
@@ -147,6 +155,7 @@ impl Reader<'_> {
             b"extractelement" => self.lane(false, at),
             b"insertelement" => self.lane(true, at),
             b"shufflevector" => self.shuffle(at),
+            _ if let Some(cast) = Cast::named(opcode) => self.cast(cast, at),
             _ => return Ok(None),
         };
         result.map(Some)
@@ -298,11 +307,12 @@ impl Reader<'_> {
                 self.emit(ty, Node::new(Op::Bitcast, to, [x.value]), flags)
             }
             (Cast::Bits, Some(_), _) if x.ty == ty => Ok(x),
-            _ => self.rare_cast(cast, x, ty, at),
+            _ => self.convert(cast, x, ty, at),
         }
     }
 
-    fn rare_cast(&mut self, cast: Cast, x: Operand, ty: Ty, at: u32) -> Result<Operand> {
+    /// Any cast, lane by lane.
+    pub(super) fn convert(&mut self, cast: Cast, x: Operand, ty: Ty, at: u32) -> Result<Operand> {
         use ScalarType::{Integer, Pointer};
         let is_vector = |ty| matches!(self.types.kind(ty), Kind::Vector(..));
         let lanes = self.types.lanes(x.ty).zip(self.types.lanes(ty));

@@ -7,7 +7,7 @@ use super::operand::Operand;
 use super::types::Ty;
 use super::{Positions, Reader};
 use crate::Result;
-use crate::ir::{Block, ExitKind, Flags, Value};
+use crate::ir::{Block, ExitKind, Flags, Function, Value};
 
 impl<'s> Reader<'s> {
     /// Forgets the last function, and prepares for one whose text is this long.
@@ -31,11 +31,15 @@ impl<'s> Reader<'s> {
         }
         self.check_locals()?;
         self.connect()?;
+        if self.promises.present {
+            self.mark_independent_loops()?;
+        }
         self.note_position(at, Block::NONE);
         self.spend(0)?;
         self.allowance -= self.function.nodes.len();
         // The copy has no spare capacity, and the original keeps its own for the next function.
-        self.module.functions.push(self.function.clone());
+        let slots = self.function.slots.drain(..).collect();
+        self.module.functions.push(Function { slots, ..self.function.clone() });
         Ok(())
     }
 
@@ -92,6 +96,7 @@ impl<'s> Reader<'s> {
                 },
             };
             let (block, slots) = (self.block, self.function.slots.len());
+            self.promises.first_node = self.function.nodes.len();
             let result = self.instruction()?;
             self.attachments()?;
             match name {

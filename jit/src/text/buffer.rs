@@ -64,12 +64,17 @@ impl<'s> Reader<'s> {
             first = false;
         }
         if count.is_none() && self.flow.current == Block::ENTRY {
-            let slot = self.function.slots.push(slot);
-            return Ok(Operand { ty: Ty::PTR, value: self.cursor().slot_address(slot, 0) });
+            return Ok(self.add_slot(slot));
         }
         let size = count.unwrap_or_else(|| self.function.add_constant(Type::WORD, slot.size as i64));
         let slot = self.function.slots.push(SlotData { size: 0, ..slot });
         Ok(Operand { ty: Ty::PTR, value: self.cursor().push(Node::stack_allocate(size, slot)) })
+    }
+
+    #[inline]
+    pub(super) fn add_slot(&mut self, slot: SlotData) -> Operand {
+        let slot = self.function.slots.push(slot);
+        Operand { ty: Ty::PTR, value: self.cursor().slot_address(slot, 0) }
     }
 
     /// Takes the number of elements and scales `slot` by it. If it is no constant, gives the bytes they need.
@@ -97,10 +102,12 @@ impl<'s> Reader<'s> {
     fn buffer_attachment(&mut self, slot: &mut SlotData) -> Result<()> {
         match self.attachment()? {
             (request @ (b"multicanary_size" | b"multicanary_sizefor"), at) => {
-                request_canary(slot, request, &self.tuple(at)?.numbers, at)?;
+                let tuple =
+                    self.tuple(at)?.ok_or_else(|| invalid(at, "expected a tuple of integers, such as `!{i32 16}`"))?;
+                request_canary(slot, request, &tuple.numbers, at)?;
             }
             (b"rvjit.buffer", at) => {
-                let tuple = self.tuple(at)?;
+                let tuple = self.tuple(at)?.unwrap_or_default();
                 slot.name = tuple.strings.first().and_then(|name| buffer_name(name));
                 slot.stride = tuple.numbers.first().map_or(0, |&stride| stride as u64);
             }

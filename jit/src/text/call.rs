@@ -94,7 +94,7 @@ impl<'s> Reader<'s> {
             }
             let (ty, passing) = (self.ty()?, self.passing()?);
             let operand = match ty {
-                Ty::METADATA => self.skip_metadata().map(|_| Operand { ty, value: Value::NONE })?,
+                Ty::METADATA => Operand { ty, value: Value::from_raw(self.skip_metadata()?) },
                 _ => self.value(ty)?,
             };
             arguments.push(Argument { operand, passing });
@@ -202,12 +202,7 @@ impl<'s> Reader<'s> {
         if arguments.len() != indirect + inputs.len() || result_types.len() != outputs.len() - indirect {
             return Err(invalid(at, "the constraints do not match the operands and results"));
         }
-        let mut hidden = vec![];
-        for argument in arguments {
-            let parts: Parts =
-                self.parts_of(argument.operand)?.iter().map(|&part| self.cursor().unary(Op::Opaque, part)).collect();
-            hidden.push(self.gather(argument.operand.ty, &parts));
-        }
+        let hidden = arguments.iter().map(|argument| self.hide(argument.operand)).collect::<Result<Vec<_>>>()?;
         if arguments.is_empty() {
             self.legalise(|legaliser| legaliser.barrier());
         }

@@ -196,15 +196,11 @@ impl Reader<'_> {
         self.function.blocks[self.block].exit = Exit { kind, value, edges, list };
     }
 
-    /// Takes the attachments of a terminator that has successors.
+    /// Takes the attachments of a terminator, and weighs its edges by them.
     fn terminator_attachments(&mut self) -> Result<()> {
-        self.attachments()?.into_iter().for_each(|profile| self.weigh_edges(profile));
-        Ok(())
-    }
-
-    fn weigh_edges(&mut self, profile: u32) {
-        if let Ok(tuple) = self.tuple(profile)
-            && tuple.strings.first().is_some_and(|kind| **kind == *b"branch_weights")
+        if let Some(profile) = self.attachments()?
+            && let Some(tuple) = self.tuple(profile)?
+            && tuple.is_tagged(b"branch_weights")
             && tuple.numbers.len() == self.flow.successors.len()
         {
             for (&edge, weight) in self.flow.successors.iter().zip(tuple.numbers) {
@@ -212,6 +208,7 @@ impl Reader<'_> {
                 *total = total.saturating_add(weight as u32).max(1);
             }
         }
+        Ok(())
     }
 
     pub(super) fn branch(&mut self) -> Result<()> {

@@ -13,17 +13,17 @@ use crate::{Error, Result};
 const POINTER: Access = Access::aligned(Type::Ptr, 0);
 
 /// A call of an intrinsic.
-struct Call<'a> {
-    name: &'a str,
-    result: Ty,
-    operands: &'a [Operand],
-    flags: Flags,
-    at: u32,
+pub struct Call<'a> {
+    pub name: &'a str,
+    pub result: Ty,
+    pub operands: &'a [Operand],
+    pub flags: Flags,
+    pub at: u32,
 }
 
 impl Call<'_> {
     #[cold]
-    fn mismatch(&self) -> Error {
+    pub fn mismatch(&self) -> Error {
         invalid(self.at, format_args!("`llvm.{}` does not take these operands or give this result", self.name))
     }
 
@@ -34,7 +34,7 @@ impl Call<'_> {
     }
 
     /// The first `count` of exactly `total` operands, if they have one type.
-    fn alike(&self, count: usize, total: usize) -> Result<&[Operand]> {
+    pub fn alike(&self, count: usize, total: usize) -> Result<&[Operand]> {
         let alike = self.operands.len() == total && self.operands[..count].iter().all(|x| x.ty == self.operands[0].ty);
         if alike { Ok(&self.operands[..count]) } else { Err(self.mismatch()) }
     }
@@ -76,7 +76,13 @@ impl Reader<'_> {
             "memmove" => Op::MemMove,
             "memset" | "memset.inline" => Op::MemSet,
             _ => {
-                for family in [Self::integer_intrinsic, Self::float_intrinsic, Self::machine_intrinsic, Self::hint] {
+                for family in [
+                    Self::integer_intrinsic,
+                    Self::float_intrinsic,
+                    Self::machine_intrinsic,
+                    Self::hint,
+                    Self::strict_intrinsic,
+                ] {
                     match family(self, &call)? {
                         Some(operand) if operand.ty == result => return Ok(operand),
                         Some(_) => return Err(call.mismatch()),
@@ -97,7 +103,7 @@ impl Reader<'_> {
     }
 
     /// Applies `operation` to the lanes of `operands`, which are floats or else integers, and keeps their type.
-    fn lanewise(
+    pub(super) fn lanewise(
         &mut self,
         call: &Call,
         operands: &[Operand],
@@ -222,7 +228,7 @@ impl Reader<'_> {
         Ok(Some(self.gather(ty, &total.parts)))
     }
 
-    fn float_intrinsic(&mut self, call: &Call) -> Result<Option<Operand>> {
+    pub(super) fn float_intrinsic(&mut self, call: &Call) -> Result<Option<Operand>> {
         let mut floats = |count, operation: &dyn Fn(&mut Legaliser, &[Scalar]) -> Scalar| {
             self.lanewise(call, call.alike(count, count)?, true, operation)
         };

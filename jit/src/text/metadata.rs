@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use super::Reader;
-use super::lexer::{Lexer, invalid};
+use super::lexer::Lexer;
 use crate::Result;
 
 /// Where each numbered node starts.
@@ -33,11 +33,39 @@ impl Index {
     }
 }
 
-/// The strings and the integers of a tuple.
+/// The operands of a tuple, by kind.
 #[derive(Default)]
 pub struct Tuple<'s> {
     pub strings: Vec<Cow<'s, [u8]>>,
     pub numbers: Vec<i128>,
+    /// The places of references to other nodes.
+    pub nodes: Vec<u32>,
+}
+
+impl<'s> Tuple<'s> {
+    fn read(lexer: &mut Lexer<'s>) -> Result<Self> {
+        lexer.expect(b'!')?;
+        lexer.expect(b'{')?;
+        let (start, mut tuple) = (lexer.at(), Self::default());
+        while lexer.more(b'}', lexer.at() == start)? {
+            let at = lexer.at();
+            if lexer.peek() != b'!' {
+                lexer.word();
+                tuple.numbers.push(integer(lexer)?);
+            } else if lexer.digits(1).is_some() {
+                tuple.nodes.push(at);
+            } else {
+                lexer.advance(1);
+                tuple.strings.push(lexer.string()?);
+            }
+        }
+        Ok(tuple)
+    }
+
+    /// Whether its first string is this one.
+    pub fn is_tagged(&self, tag: &[u8]) -> bool {
+        self.strings.first().is_some_and(|first| **first == *tag)
+    }
 }
 
 /// Takes a decimal integer; one too large saturates.
@@ -59,6 +87,8 @@ impl<'s> Reader<'s> {
         self.lexer.expect(b'=')?;
         self.lexer.keyword("distinct");
         let at = self.skip_metadata()?;
+        let tag = self.lexer.moved_to(at).rest().strip_prefix(b"!{!\"");
+        self.promises.present |= tag.is_some_and(|tag| tag.starts_with(super::parallel::PROPERTY));
         number.into_iter().for_each(|number| self.metadata.insert(number, at));
         Ok(())
     }
@@ -98,8 +128,10 @@ impl<'s> Reader<'s> {
     fn some_attachments(&mut self) -> Result<Option<u32>> {
         let mut profile = None;
         while self.lexer.eat(b',') {
-            if let (b"prof", node) = self.attachment()? {
-                profile = Some(node);
+            match self.attachment()? {
+                (b"prof", node) => profile = Some(node),
+                (name, node) if self.promises.present => self.note_promise(name, node),
+                _ => {}
             }
         }
         Ok(profile)
@@ -116,38 +148,25 @@ impl<'s> Reader<'s> {
         found
     }
 
-    /// A lexer just inside the node that is, or is named, at this place; and the node's kind.
-    fn open_node(&self, at: u32) -> Option<(Lexer<'s>, &'s [u8])> {
-        let mut lexer = self.lexer.moved_to(at);
-        if let Some(number) = lexer.digits(1) {
-            lexer = lexer.moved_to(self.metadata.get(number)?);
-        }
-        let kind = lexer.eat(b'!').then(|| lexer.word())?;
-        (lexer.eat(b'{') || lexer.eat(b'(')).then_some((lexer, kind))
+    /// The place of the node that stands, or is named, at this place.
+    pub(super) fn definition(&self, at: u32) -> Option<u32> {
+        self.lexer.moved_to(at).digits(1).map_or(Some(at), |number| self.metadata.get(number))
     }
 
-    /// The tuple at this place, which may hold only strings and integers.
-    pub(super) fn tuple(&mut self, at: u32) -> Result<Tuple<'s>> {
-        let Some((mut lexer, b"")) = self.open_node(at) else {
-            return Err(invalid(at, "expected a tuple that the module defines, such as `!{i32 16}`"));
-        };
-        let (start, mut tuple) = (lexer.at(), Tuple::default());
-        while lexer.more(b'}', lexer.at() == start)? {
-            if lexer.eat(b'!') {
-                tuple.strings.push(lexer.string()?);
-            } else {
-                lexer.word();
-                tuple.numbers.push(integer(&mut lexer)?);
-            }
-        }
+    /// The tuple that stands or is named at this place, if it holds only strings, integers and other nodes.
+    pub(super) fn tuple(&mut self, at: u32) -> Result<Option<Tuple<'s>>> {
+        let Some(start) = self.definition(at) else { return Ok(None) };
+        let mut lexer = self.lexer.moved_to(start);
+        let tuple = Tuple::read(&mut lexer).ok();
         // Many instructions may name one long tuple.
-        self.spend((lexer.at() - start) as usize / 8)?;
+        self.spend((lexer.at() - start) as usize / 16)?;
         Ok(tuple)
     }
 
-    /// The name of the `DILocalVariable` at this place. LLVM writes it first.
+    /// The name of the `DILocalVariable` at this place, unless it is very long. LLVM writes it first.
     pub(super) fn variable_name(&self, at: u32) -> Option<Cow<'s, [u8]>> {
-        let (mut lexer, b"DILocalVariable") = self.open_node(at)? else { return None };
+        let text = self.lexer.moved_to(self.definition(at)?).rest();
+        let mut lexer = Lexer::new(text[..text.len().min(1024)].strip_prefix(b"!DILocalVariable(")?);
         (lexer.keyword("name") && lexer.eat(b':')).then(|| lexer.string().ok())?
     }
 }

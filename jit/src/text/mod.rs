@@ -22,7 +22,9 @@ mod memory;
 mod metadata;
 mod module;
 mod operand;
+mod parallel;
 mod print;
+mod strict;
 mod types;
 mod vector;
 
@@ -87,6 +89,7 @@ struct Reader<'s> {
     tail_call: Option<(Value, Value)>,
     locals: locals::Locals<'s>,
     flow: flow::Flow,
+    promises: parallel::Promises,
     /// The parts of operands whose types the core lacks.
     parts: Vec<Value>,
     /// Floating nodes that may be used again, by hash. An entry counts only if its node still matches.
@@ -123,6 +126,7 @@ impl<'s> Reader<'s> {
             tail_call: None,
             locals: locals::Locals::default(),
             flow: flow::Flow::default(),
+            promises: parallel::Promises::default(),
             parts: vec![],
             recent: Box::new([Value::NONE; 256]),
             arguments: vec![],

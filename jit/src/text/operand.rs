@@ -14,6 +14,7 @@ use crate::{Error, Result};
 pub struct Operand {
     pub ty: Ty,
     /// The value itself if the core has its type, and otherwise the place of its first part in `Reader::parts`.
+    /// For metadata it is the place in the text.
     pub value: Value,
 }
 
@@ -85,7 +86,7 @@ impl Reader<'_> {
             let message = format_args!("a value of type {ty} needs more than {VALUE_PARTS} registers; use llvm.memcpy");
             return Err(past_limit(at, message));
         }
-        self.spend(layout.parts as usize)?;
+        self.spend(layout.parts.max(layout.members / 4) as usize)?;
         Ok(layout)
     }
 

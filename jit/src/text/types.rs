@@ -67,6 +67,8 @@ pub struct Layout {
     pub align: u32,
     /// How many core values hold one of this type, saturated.
     pub parts: u32,
+    /// How many members, at all depths, a walk over its parts visits; saturated.
+    pub members: u32,
     depth: u32,
 }
 
@@ -323,6 +325,7 @@ impl<'s> Types<'s> {
             return Err(too_deep(at));
         }
         // Sizes are summed in 128 bits, where they cannot overflow.
+        let mut visited = 0u64;
         let (size, align, parts, depth): (u128, u32, u64, u32) = match self.kind(ty).clone() {
             Kind::Scalar(scalar) => {
                 (scalar.bytes().into(), scalar.bytes().next_power_of_two().min(16), scalar.part_count() as u64, 0)
@@ -334,6 +337,7 @@ impl<'s> Types<'s> {
             }
             Kind::Array(element, count) => {
                 let element = self.lay_out(element, at, depth + 1)?;
+                visited = if element.parts > 0 { count.saturating_mul(u64::from(element.members) + 1) } else { 0 };
                 let size = u128::from(element.size) * u128::from(count);
                 (size, element.align, count.saturating_mul(element.parts.into()), element.depth + 1)
             }
@@ -347,6 +351,7 @@ impl<'s> Types<'s> {
                     members.push(Member { ty, offset: size as u64, part: parts });
                     size += u128::from(field.size);
                     parts = parts.saturating_add(field.parts);
+                    visited += if field.parts > 0 { u64::from(field.members) + 1 } else { 1 };
                     (align, deepest) = (align.max(field_align), deepest.max(field.depth));
                 }
                 self.table[ty.0 as usize].members = members;
@@ -361,7 +366,8 @@ impl<'s> Types<'s> {
         if depth > NESTING {
             return Err(too_deep(at));
         }
-        let layout = Layout { size: size as u64, align, parts: parts.try_into().unwrap_or(u32::MAX), depth };
+        let [parts, members] = [parts, visited].map(|count| count.try_into().unwrap_or(u32::MAX));
+        let layout = Layout { size: size as u64, align, parts, members, depth };
         self.table[ty.0 as usize].layout = Some(layout);
         Ok(layout)
     }

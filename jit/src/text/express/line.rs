@@ -29,6 +29,11 @@ impl<'s> Line<'s> {
         &self.window[self.length % REACH..][..MARGIN]
     }
 
+    #[inline(always)]
+    pub fn taken(&self) -> &'s [u8] {
+        &self.window[..self.length]
+    }
+
     /// Gives up unless one more item of a list, and the end of the line, must fit.
     #[inline(always)]
     pub fn room(&self) -> Option<()> {
@@ -102,38 +107,52 @@ impl<'s> Line<'s> {
         })
     }
 
+    /// Takes the start of a call of `llvm.fmuladd`.
+    #[inline(always)]
+    pub fn multiply_add(&mut self) -> Option<Type> {
+        if self.eat("double @llvm.fmuladd.f64(") {
+            Some(Type::F64)
+        } else {
+            self.need("float @llvm.fmuladd.f32(").map(|()| Type::F32)
+        }
+    }
+
     #[inline(always)]
     pub fn alignment(&mut self) -> Option<u32> {
         self.number_after(", align ").filter(|align| align.is_power_of_two())
     }
 
-    /// Takes attachments that mean nothing to us, and then the end of the line.
+    /// Takes an attachment that means nothing to us, if it is next.
     #[inline(always)]
-    fn rest(&mut self) -> Option<()> {
-        if self.ahead()[0] == b',' {
-            if self.eat(", !dbg !") {
-                self.digits::<8>()?;
-            }
-            if self.eat(", !tbaa !") {
-                self.digits::<8>()?;
-            }
+    fn unheeded(&mut self, attachment: &str) -> Option<()> {
+        if self.eat(attachment) {
+            self.digits::<8>()?;
         }
-        self.need("\n")
+        Some(())
     }
 
     /// Takes all up to the next instruction, which shows that this one does not go on.
     #[inline(always)]
     pub fn end(&mut self) -> Option<()> {
-        self.rest()?;
-        self.need("  ")?;
+        if self.ahead()[0] == b',' {
+            self.unheeded(", !dbg !")?;
+            self.unheeded(", !tbaa !")?;
+        }
+        self.need("\n  ")?;
         self.eat("  ");
         matches!(self.ahead()[0], b'#' | b'%' | b'b'..=b'z').then_some(())
     }
 
-    /// Takes all up to the label of the next block.
+    /// Takes all up to the label of the next block, with a loop's properties unless they are `heeded`.
     #[inline(always)]
-    pub fn end_block(&mut self) -> Option<()> {
-        self.rest()?;
+    pub fn end_block(&mut self, heeded: bool) -> Option<()> {
+        if !self.eat("\n") {
+            self.unheeded(", !dbg !")?;
+            if !heeded {
+                self.unheeded(", !llvm.loop !")?;
+            }
+            self.need("\n")?;
+        }
         self.need("\n")?;
         self.ahead()[0].is_ascii_digit().then_some(())
     }

@@ -14,7 +14,7 @@ use super::memory::Address;
 use super::operand::Operand;
 use super::types::Ty;
 use crate::Result;
-use crate::ir::{Access, Attributes, Block, Extension, Flags, Node, Op, Param, Symbol, Type, Value};
+use crate::ir::{Access, Attributes, Block, Extension, Flags, Node, Op, Param, SlotData, Symbol, Type, Value};
 use crate::legalise::absorb_offset;
 
 impl<'s> Reader<'s> {
@@ -57,6 +57,7 @@ impl<'s> Reader<'s> {
             b'l' if line.eat("load ") => self.express_load(line)?,
             b'g' if line.eat("getelementptr ") => return self.express_address(line, at),
             b'i' if line.eat("icmp ") => self.express_compare(line)?,
+            b'a' if line.eat("alloca ") => return self.express_slot(line),
             b'p' if line.eat("phi ") => return self.express_phi(line, at),
             b'c' | b't' if !line.ahead().starts_with(b"tr") => return self.express_call(line, true),
             _ => self.express_arithmetic(line)?,
@@ -105,6 +106,15 @@ impl<'s> Reader<'s> {
             let plain = data.origin.is_some() && !data.attributes.contains(Attributes::THREAD_LOCAL);
             plain.then(|| *self.globals.entry(name).or_insert(symbol))
         })
+    }
+
+    #[inline(always)]
+    fn express_slot(&mut self, line: &mut Line<'s>) -> Option<Operand> {
+        let name = line.taken().strip_suffix(b" = alloca ")?;
+        let (ty, align) = (line.core_type()?, line.alignment()?);
+        line.end().filter(|()| self.flow.current == Block::ENTRY)?;
+        let name = Some(str::from_utf8(name).ok()?.into());
+        Some(self.add_slot(SlotData { name, size: ty.bytes().into(), align, ..SlotData::default() }))
     }
 
     /// Takes the address and the alignment of a load or store.
@@ -244,7 +254,7 @@ impl<'s> Reader<'s> {
     fn express_branch(&mut self, line: &mut Line<'s>, at: u32) -> Option<()> {
         if !line.eat("i1 ") {
             let only = line.target("label ")?;
-            line.end_block()?;
+            line.end_block(self.promises.present)?;
             let only = self.express_target(only, at)?;
             let edge = self.link(only);
             self.end_with_branch(Value::NONE, [edge; 2]);
@@ -253,7 +263,7 @@ impl<'s> Reader<'s> {
         let condition = self.express_value(line, Type::I1)?;
         let then = line.target(", label ")?;
         let otherwise = line.target(", label ")?;
-        line.end_block()?;
+        line.end_block(self.promises.present)?;
         let (then, otherwise) = (self.express_target(then, at)?, self.express_target(otherwise, at)?);
         let edges = [self.link(then), self.link(otherwise)];
         self.end_with_branch(condition, edges);
@@ -294,11 +304,29 @@ impl<'s> Reader<'s> {
         }
     }
 
+    #[inline(always)]
+    fn express_multiply_add(&mut self, line: &mut Line<'s>, ty: Type) -> Option<Operand> {
+        let mut node = Node::new(Op::Fma, ty, []);
+        for (index, operand) in node.args.iter_mut().enumerate() {
+            *operand = self.express_operand(line).filter(|&(found, _)| found == ty)?.1;
+            if index < 2 {
+                line.need(", ")?;
+            }
+        }
+        line.need(")")?;
+        line.end()?;
+        self.flow.takes_phis = false;
+        Some(Operand { ty: Ty::of(ty), value: self.function.append(self.block, node) })
+    }
+
     /// A call of a function that is not variadic, or a lifetime marker.
     #[inline(always)]
     fn express_call(&mut self, line: &mut Line<'s>, has_result: bool) -> Option<Operand> {
         let flags = if line.eat("tail ") { Flags::TAIL } else { Flags::empty() };
         line.need("call ")?;
+        if has_result && let Some(ty) = line.multiply_add() {
+            return self.express_multiply_add(line, ty);
+        }
         line.eat("fastcc ");
         let extension = express_extension(line);
         let result = if has_result {
