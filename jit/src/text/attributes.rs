@@ -127,8 +127,7 @@ impl Reader<'_> {
             b"ssp" | b"sspstrong" | b"sspreq" => Attributes::STACK_PROTECT,
             b"memory" => {
                 self.skip_operands()?;
-                let effects = &start.rest()[..(self.lexer.at() - start.at()) as usize];
-                let writes = memchr::memmem::find(effects, b"write").is_some();
+                let writes = memchr::memmem::find(self.lexer.since(&start), b"write").is_some();
                 if writes { Attributes::empty() } else { Attributes::READ_ONLY }
             }
             b"addrspace" => address_space(&mut self.lexer).map(|()| Attributes::empty())?,

@@ -14,6 +14,10 @@ fn request_canary(slot: &mut SlotData, request: &[u8], numbers: &[i128], at: u32
     let canary = match (request, numbers) {
         (b"multicanary_size", &[bytes]) => canary_of_size(bytes),
         (b"multicanary_size", _) => Err(invalid(at, "`multicanary_size` takes one number")),
+        // The outermost dimension of a variable-length array does not change how far a row reaches.
+        (b"multicanary_sizefor", [_, inner @ ..]) if slot.size == 0 => {
+            canary_of_shape(slot.stride, &[&[1], inner].concat())
+        }
         (b"multicanary_sizefor", _) => canary_of_shape(slot.size, numbers),
         _ => return Ok(()),
     };
@@ -154,6 +158,8 @@ impl<'s> Reader<'s> {
         let place = match kind {
             b"declare" | b"addr" => 0,
             b"assign" => 4,
+            // The value of a scalar whose address escapes is said to be behind that address.
+            b"value" if memchr::memmem::find(self.lexer.since(&lexer), b"(DW_OP_deref)").is_some() => 0,
             _ => return Ok(()),
         };
         // Only a well-formed record gives a name; any other is dropped like the rest of the debug information.

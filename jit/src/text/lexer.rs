@@ -94,6 +94,11 @@ impl<'s> Lexer<'s> {
         (self.text.len() - self.rest.len()) as u32
     }
 
+    /// The text that has been taken since this lexer stood where `earlier` does.
+    pub fn since(&self, earlier: &Self) -> &'s [u8] {
+        &earlier.rest[..earlier.rest.len() - self.rest.len()]
+    }
+
     pub fn at_end(&self) -> bool {
         self.rest.is_empty()
     }

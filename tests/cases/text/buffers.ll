@@ -4,8 +4,10 @@
 ; ir: !{!"%1", i64 2}, !multicanary_size !{i32 6}
 ; ir: !{!"recorded", i64 1}, !multicanary_size !{i32 40}
 ; ir: !{!"called", i64 1}
+; ir: !{!"scalar", i64 0}
 ; ir: alloca i8, i64
 ; ir: !{!"sized", i64 8}, !multicanary_size !{i32 32}
+; ir: !{!"rows", i64 12}, !multicanary_size !{i32 16}
 ; ir-not: annotation(
 
 @request = private constant [21 x i8] c"multicanary_size(40)\00", section "llvm.metadata"
@@ -17,11 +19,14 @@ define void @buffers(i32 %count) {
   %1 = alloca i16, i32 5, !multicanary_size !0
   %2 = alloca [9 x i8]
   %3 = alloca [9 x i8]
+  %4 = alloca i32
   %sized = alloca i64, i32 %count, multicanary_size 32
+  %rows = alloca [3 x i32], i32 %count, multicanary_sizefor (7, 3)
+    #dbg_value(ptr %4, !4, !DIExpression(DW_OP_deref), !3)
     #dbg_declare(ptr %2, !1, !DIExpression(), !3)
   call void @llvm.dbg.declare(metadata ptr %3, metadata !2, metadata !DIExpression()), !dbg !3
   call void @llvm.var.annotation.p0.p0(ptr %2, ptr @request, ptr null, i32 0, ptr null)
-  call void (...) @use(ptr %name, ptr %grid, ptr %1, ptr %2, ptr %3, ptr %sized)
+  call void (...) @use(ptr %name, ptr %grid, ptr %1, ptr %2, ptr %3, ptr %4, ptr %sized, ptr %rows)
   ret void
 }
 
@@ -30,3 +35,4 @@ define void @buffers(i32 %count) {
 !2 = !DILocalVariable(name: "called", scope: !3,
                       line: 2)
 !3 = distinct !{}
+!4 = !DILocalVariable(name: "scalar", scope: !3)
