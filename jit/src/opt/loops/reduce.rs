@@ -154,7 +154,6 @@ impl Reduction<'_> {
             return false;
         }
         if dies {
-            uses.release(function, induction, counter.first);
             uses.release(function, induction, counter.next);
             self.tables.dead.push(counter.param);
         }
