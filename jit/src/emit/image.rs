@@ -231,7 +231,7 @@ impl Image {
         let abort = self.locate_helper(Helper::Abort, declarations)?;
         let links = self.add_addresses([handler, abort, start.into(), self.end_of(section).into()]);
         let bytes = &Routines::get().bytes;
-        let offset = self[Section::Text].append(bytes, bytes.len() as u32, 2);
+        let offset = self[Section::Text].append(bytes, bytes.len() as u32, Routines::ALIGNMENT);
         let address = Address { section: Section::Text, offset };
         self.routines = Some(Extent { address, size: bytes.len() as u32 });
         self.relate(address, RelocationKind::Pair, links.into(), 0);

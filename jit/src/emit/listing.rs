@@ -297,7 +297,7 @@ fn write_canary_support(out: &mut String, masks: &[u64], declarations: &Declarat
     writeln!(out, ".Llinks:\n\t.8byte\t{handler}, {abort}, .Lsecrets, .Lsecrets+{}", size_of_val(masks))?;
 
     let routines = Routines::get();
-    write_section(out, Section::Text, 2)?;
+    write_section(out, Section::Text, Routines::ALIGNMENT)?;
     writeln!(out, ".Lcanary:\n\t# The routines that canaries share.\n\tlla\t{}, .Llinks", Register::T1)?;
     write_bytes(out, &routines.bytes, 8, routines.bytes.len() as u64)?;
     for routine in Routine::ALL {

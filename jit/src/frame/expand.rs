@@ -37,13 +37,16 @@ impl<'a> Expander<'a> {
 
     pub(super) fn expand(mut self, insts: &[Inst]) {
         self.declare_secrets();
-        let mut copied = 0;
+        let (mut copied, mut first_takings) = (0, self.layout.survey.first_takings.iter().peekable());
         for (index, &inst) in insts.iter().enumerate() {
             if !inst.rs1.is_in_frame() && !matches!(inst.op, Prologue | Epilogue | Allocate | GetStack | SetStack) {
                 continue;
             }
             self.assembly.insts.extend_from_slice(&insts[copied..index]);
             copied = index + 1;
+            if first_takings.next_if(|&&taking| taking as usize == index).is_some() {
+                self.fill_if_deferred(inst);
+            }
             match (inst.op, inst.rs1.as_place()) {
                 (_, Some(place)) => self.in_frame(inst, i64::from(self.layout.offset(place)) + i64::from(inst.imm)),
                 (Prologue, _) => self.prologue(),
@@ -120,11 +123,10 @@ impl<'a> Expander<'a> {
         }
         self.add(bottom, bottom, -below - outgoing);
         self.descend_to(bottom);
-        if self.layout.guards_allocations {
+        if self.layout.survey.guards_allocations {
             self.guard_allocation(slot, size, top);
-        } else {
-            self.add(Register::T0, SP, outgoing);
         }
+        self.add(Register::T0, SP, outgoing + below);
     }
 
     /// Probes by distance and not by address, so that a size that wraps around meets the stack's guard too.
@@ -143,11 +145,11 @@ impl<'a> Expander<'a> {
     }
 
     fn set_stack(&mut self) {
-        if self.layout.guards_allocations {
-            let outgoing = i64::from(self.layout.outgoing);
-            self.add(Register::T1, Register::T0, outgoing);
-            self.check_allocations();
-            self.add(SP, Register::T1, -outgoing);
+        if self.layout.survey.guards_allocations {
+            let (limit, outgoing) = (Register::T2, i64::from(self.layout.outgoing));
+            self.add(limit, Register::T0, outgoing);
+            self.check_allocations(Some(limit));
+            self.add(SP, limit, -outgoing);
         } else {
             self.add(SP, Register::T0, 0);
         }
@@ -158,7 +160,7 @@ impl<'a> Expander<'a> {
         self.assembly.insts.push(inst);
     }
 
-    fn new_label(&mut self) -> Label {
+    pub(super) fn new_label(&mut self) -> Label {
         self.assembly.label_count += 1;
         Label::from_raw(self.assembly.label_count - 1)
     }
@@ -177,10 +179,8 @@ impl<'a> Expander<'a> {
     /// Emits a load, a store or an `addi` for an offset in the frame.
     #[inline]
     pub(super) fn in_frame(&mut self, inst: Inst, offset: i64) {
-        match self.layout.frame_pointer {
-            Some(pointer) if self.layout.dynamic => self.at(inst, Register::S0, offset - i64::from(pointer)),
-            _ => self.at(inst, SP, offset),
-        }
+        let (base, distance) = self.layout.base(offset);
+        self.at(inst, base, distance);
     }
 
     /// Emits a load, a store or an `addi` for any distance from `base`.

@@ -1,18 +1,22 @@
 //! The offset of everything in a frame.
 
 use std::fmt;
+use std::ops::Range;
 
 use index_vec::IndexVec;
 use rvjit_abi::{Register, RegisterSet, STACK_ALIGNMENT, WORD};
 
 use super::CanaryMode;
+use super::survey::{Need, Survey};
 use crate::index::Table;
-use crate::ir::{Function, Slot, SlotData};
-use crate::machine::{Assembly, FrameNeeds, Inst, Opcode, Place};
+use crate::ir::{Function, Slot};
+use crate::machine::{Assembly, FrameNeeds, Place};
 use crate::{Error, ErrorKind, Result};
 
 /// The largest frame, in bytes, not counting dynamic allocations.
 pub const MAX_FRAME: u32 = 1 << 30;
+
+const SMALL_SLOT: u64 = 256;
 
 /// The canary of a buffer in the fixed frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,15 +26,15 @@ pub struct Guard {
     pub start: u32,
     /// A multiple of the word size.
     pub end: u32,
+    /// If it is deferred, the byte that says whether it has been filled.
+    pub flag: Option<u32>,
 }
 
-/// What the code does with a slot, from least to most dangerous.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Use {
-    Never,
-    /// Loads and stores at constant offsets within it.
-    InBounds,
-    AtRisk,
+impl Guard {
+    /// Whether it is whole words, and too few to be left to the shared routines.
+    pub(super) fn is_inline(&self) -> bool {
+        self.start.is_multiple_of(WORD) && self.end - self.start <= 4 * WORD
+    }
 }
 
 /// A frame. Offsets count from `sp` as the prologue leaves it.
@@ -47,21 +51,22 @@ pub struct Layout {
     pub dynamic: bool,
     /// In the order of their addresses.
     pub guards: Vec<Guard>,
-    /// Whether dynamic allocations have canaries: either all do or none does.
-    pub(super) guards_allocations: bool,
+    pub(super) survey: Survey,
+    /// The flags of deferred canaries, in whole words.
+    pub(super) flags: Range<u32>,
+    /// The index of each slot's guard, if that is deferred.
+    pub(super) deferred: IndexVec<Slot, Option<u32>>,
     needs: FrameNeeds,
     spills: u32,
-    uses: IndexVec<Slot, Use>,
     offsets: IndexVec<Slot, u32>,
-    /// The slots that take space, in the order of their addresses, each with its canary's least length.
-    order: Vec<(Slot, Option<u32>)>,
 }
 
 impl Layout {
     pub(super) fn compute(&mut self, assembly: &Assembly, function: &Function, mode: CanaryMode) -> Result<()> {
         let needs = assembly.needs;
         self.needs = needs;
-        self.survey(&assembly.insts, function, mode);
+        self.survey.run(assembly, function, mode);
+        self.dynamic = self.survey.allocates;
 
         let mut saved = needs.written & (RegisterSet::CALLEE_SAVED | RegisterSet::of(&[Register::RA]));
         if needs.frame_pointer {
@@ -80,29 +85,8 @@ impl Layout {
             self.saved.extend([(Register::S0, top - 2 * WORD), (Register::RA, top - WORD)]);
         }
         self.size = top + (needs.variadic_registers * WORD).next_multiple_of(STACK_ALIGNMENT);
+        self.settle_deferred(function);
         Ok(())
-    }
-
-    /// Finds which slots take space, and which of them need a canary.
-    fn survey(&mut self, insts: &[Inst], function: &Function, mode: CanaryMode) {
-        (self.dynamic, self.guards_allocations) = (false, false);
-        self.order.clear();
-        self.uses.reset(function.slots.len(), Use::Never);
-        if function.slots.is_empty() {
-            return;
-        }
-        for inst in insts {
-            if let Some(Place::Slot(slot)) = inst.rs1.as_place() {
-                self.uses[slot] = self.uses[slot].max(use_of(inst, &function.slots[slot]));
-            } else if inst.op == Opcode::Allocate {
-                self.dynamic = true;
-                self.guards_allocations |= mode.length(&function.slots[inst.imm as usize], true).is_some();
-            }
-        }
-        let used = self.uses.iter_enumerated().filter(|(_, used)| **used != Use::Never);
-        self.order.extend(used.map(|(slot, &used)| (slot, mode.length(&function.slots[slot], used == Use::AtRisk))));
-        // Small slots first, so that as many as can be are in reach of one instruction.
-        self.order.sort_unstable_by_key(|&(slot, canary)| (canary.is_some(), function.slots[slot].size, slot));
     }
 
     /// Returns where the last one ends.
@@ -113,8 +97,16 @@ impl Layout {
         };
         self.guards.clear();
         self.offsets.reset(function.slots.len(), 0);
-        let mut end = within_limit(start)?;
-        for &(slot, canary) in &self.order {
+        let needs = &mut self.survey.needs;
+        // Small slots first, so that many are in reach of one instruction; deferred ones together, to be skipped at once.
+        needs.sort_unstable_by_key(|&Need { slot, canary, defer }| {
+            let size = function.slots[slot].size;
+            (canary.is_some(), size > SMALL_SLOT, defer, size, slot)
+        });
+        let mut next_flag = within_limit(start)?;
+        let mut end = next_flag + (needs.iter().filter(|need| need.defer).count() as u32).next_multiple_of(WORD);
+        self.flags = next_flag..end;
+        for &Need { slot, canary, defer } in &*needs {
             let (size, align) = (within_limit(function.slots[slot].size)?, function.slots[slot].align.max(1));
             debug_assert!(align <= STACK_ALIGNMENT);
             let mut offset = end.next_multiple_of(align);
@@ -124,12 +116,39 @@ impl Layout {
                 offset += (end.next_multiple_of(WORD) - end) / align * align;
                 let start = offset + size;
                 end = (start + length).next_multiple_of(WORD);
-                self.guards.push(Guard { slot, start, end });
+                self.guards.push(Guard { slot, start, end, flag: defer.then_some(next_flag) });
+                next_flag += u32::from(defer);
             }
             self.offsets[slot] = offset;
             within_limit(end.into())?;
         }
         Ok(end)
+    }
+
+    /// A deferred canary is filled with only one register to spare, which rules out routines and far offsets.
+    fn settle_deferred(&mut self, function: &Function) {
+        self.deferred.reset(function.slots.len(), None);
+        for index in 0..self.guards.len() {
+            let guard = self.guards[index];
+            let is_near = |offset| (-2048..2048).contains(&self.base(offset).1);
+            if guard.flag.is_some_and(|flag| guard.is_inline() && is_near(flag.into()) && is_near(guard.end.into())) {
+                self.deferred[guard.slot] = Some(index as u32);
+            } else {
+                self.guards[index].flag = None;
+            }
+        }
+        if self.guards.iter().all(|guard| guard.flag.is_none()) {
+            self.flags = 0..0;
+        }
+    }
+
+    /// The register through which the function's body reaches an offset, and the distance from it.
+    #[inline]
+    pub(super) fn base(&self, offset: i64) -> (Register, i64) {
+        match self.frame_pointer {
+            Some(pointer) if self.dynamic => (Register::S0, offset - i64::from(pointer)),
+            _ => (Register::SP, offset),
+        }
     }
 
     /// Where a place in the frame is.
@@ -155,14 +174,16 @@ impl Layout {
         let mut rows = vec![
             (0, self.needs.outgoing, "outgoing arguments".into()),
             (self.spills, self.needs.spills * WORD, "spills".into()),
+            (self.flags.start, self.flags.len() as u32, "flags of deferred canaries".into()),
         ];
         rows.extend(self.saved.iter().map(|&(register, offset)| (offset, WORD, format!("saved {register}"))));
         rows.extend(self.variadic().map(|(register, offset)| (offset, WORD, format!("variadic {register}"))));
-        for &(slot, _) in &self.order {
+        for &Need { slot, .. } in &self.survey.needs {
             rows.push((self.offsets[slot], function.slots[slot].size as u32, format!("buffer '{}'", name(slot))));
         }
-        for &Guard { slot, start, end } in &self.guards {
-            rows.push((start, end - start, format!("canary of '{}'", name(slot))));
+        for &Guard { slot, start, end, flag } in &self.guards {
+            let deferred = if flag.is_some() { "deferred " } else { "" };
+            rows.push((start, end - start, format!("{deferred}canary of '{}'", name(slot))));
         }
         rows.retain(|&(_, size, _)| size > 0);
         rows.sort();
@@ -176,11 +197,4 @@ pub(super) fn slot_name(function: &Function, slot: Slot) -> impl fmt::Display {
         Some(name) => write!(f, "{}", name.escape_debug()),
         None => write!(f, "#{}", slot.raw()),
     })
-}
-
-fn use_of(inst: &Inst, slot: &SlotData) -> Use {
-    // Every load and store has the logarithm of its width in the same two bits.
-    let width = 1 << (inst.op.bits() >> 12 & 3);
-    let in_bounds = u64::try_from(inst.imm).is_ok_and(|offset| offset + width <= slot.size);
-    if in_bounds && !matches!(inst.op, Opcode::Addi | Opcode::Jalr) { Use::InBounds } else { Use::AtRisk }
 }

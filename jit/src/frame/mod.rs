@@ -1,14 +1,16 @@
 //! Frame layout: where each buffer, spill and saved register lies, and the canaries between them.
 //!
-//! From `sp` upwards a frame holds outgoing arguments, saved registers, spills, the slots without a canary, the
-//! buffers with their canaries, the frame record and the variadic registers. An overflow runs upwards, away from
-//! what the function still relies on, and crosses a canary before anything else. What is used most is lowest,
-//! where compressed instructions reach it. Dynamic allocations go between the outgoing arguments and the rest.
+//! From `sp` upwards a frame holds outgoing arguments, saved registers, spills, the flags of deferred canaries, the
+//! slots without a canary, the buffers with their canaries, the frame record and the variadic registers. An
+//! overflow runs upwards, away from what the function still relies on, and crosses a canary before anything else.
+//! What is used most is lowest, where compressed instructions reach it. Dynamic allocations go between the outgoing
+//! arguments and the rest.
 
 mod canary;
 mod expand;
 mod guard;
 mod layout;
+mod survey;
 mod unwind;
 
 pub use canary::{CanaryMode, MAX_AUTOMATIC_CANARY, MAX_CANARY, canary_of_shape, canary_of_size};

@@ -3,6 +3,7 @@
 use rvjit_abi::{Register, RegisterSet};
 
 use super::{Exit, Layout, NodeId};
+use crate::index::Table;
 use crate::machine::{Assembly, Inst, Label, Opcode, Routine};
 use crate::regalloc::Allocation;
 
@@ -38,6 +39,8 @@ impl Layout {
         }
         assembly.needs = needs;
         assembly.label_count = label(allocation, self.nodes.next_idx()).raw();
+        assembly.frequencies.reset(allocation.label_count as usize, None);
+        assembly.frequencies.extend(self.nodes.iter().map(|node| Some(node.frequency)));
         let target = |link: u32| label(allocation, self.link_targets[link as usize]);
         let literals = &mut assembly.literals;
         literals.words.clone_from(&routine.literals);

@@ -5,6 +5,7 @@ mod inst;
 mod opcode;
 mod routine;
 
+use index_vec::IndexVec;
 use rvjit_abi::{Register, RegisterSet};
 
 pub use constant::materialise;
@@ -24,8 +25,10 @@ index_types! {
 pub const ADDRESS_SCRATCH: Register = Register::T6;
 /// Never allocated: it holds a spilled operand for the length of one instruction.
 pub const SPILL_SCRATCH: Register = Register::T5;
-/// Free, like the two above, at `Prologue`, `Epilogue`, `Allocate` and `SetStack`, but for their operands.
+/// Free, like the two above, at `Prologue`.
 pub const FRAME_SCRATCH: [Register; 2] = [Register::T0, Register::T1];
+/// Free at `Allocate` and `SetStack`, but for their operands. All but `t2` are free at `Epilogue` too.
+pub const ALLOCATION_SCRATCH: [Register; 5] = [Register::T0, Register::T1, Register::T2, Register::T3, Register::T4];
 
 /// What a function's code asks of its frame.
 #[derive(Clone, Copy, Debug, Default)]
@@ -61,6 +64,8 @@ pub struct Assembly {
     pub insts: Vec<Inst>,
     /// One more than the highest label.
     pub label_count: u32,
+    /// How often the code after a label is expected to run in one call, where that is known.
+    pub frequencies: IndexVec<Label, Option<f32>>,
     pub literals: Literals,
     /// The labels that are symbols of the module.
     pub named_labels: Vec<(Symbol, Label)>,

@@ -11,7 +11,8 @@ use rvjit_abi::{Register, RegisterSet};
 use super::{Allocation, Liveness, registers};
 use crate::machine::Opcode::*;
 use crate::machine::{
-    ADDRESS_SCRATCH, Ending, FRAME_SCRATCH, Format, Inst, Label, Move, Operand, Place, Routine, SPILL_SCRATCH,
+    ADDRESS_SCRATCH, ALLOCATION_SCRATCH, Ending, FRAME_SCRATCH, Format, Inst, Label, Move, Operand, Place, Routine,
+    SPILL_SCRATCH,
 };
 
 /// What a register or spill slot is known to hold.
@@ -240,9 +241,8 @@ impl Checker<'_> {
         }
         match inst.op {
             Jalr if inst.rd != Operand::ZERO => facts.define_real(RegisterSet::CALLER_SAVED),
-            Allocate | SetStack => {
-                facts.define_real(RegisterSet::of(&FRAME_SCRATCH) | RegisterSet::of(&[SPILL_SCRATCH, ADDRESS_SCRATCH]))
-            }
+            Allocate | SetStack => facts
+                .define_real(RegisterSet::of(&ALLOCATION_SCRATCH) | RegisterSet::of(&[SPILL_SCRATCH, ADDRESS_SCRATCH])),
             _ if original.rd != Operand::ZERO => {
                 facts.retain(|_, name| *name != Name::Value(original.rd));
                 facts.set(inst.rd, [Name::Value(original.rd)].into());

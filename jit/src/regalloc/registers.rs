@@ -45,7 +45,7 @@ pub fn class(float: bool) -> &'static Class {
 pub fn fixed(op: Opcode) -> RegisterSet {
     match op {
         Opcode::CompareExchangeW | Opcode::CompareExchangeD => RegisterSet::of(&[R::T0, R::T1, R::T2, R::T3]),
-        Opcode::Allocate | Opcode::SetStack => RegisterSet::of(&crate::machine::FRAME_SCRATCH),
+        Opcode::Allocate | Opcode::SetStack => RegisterSet::of(&crate::machine::ALLOCATION_SCRATCH),
         _ => RegisterSet::EMPTY,
     }
 }

@@ -27,24 +27,23 @@ pub mod record {
     pub const DESCRIPTOR: i32 = 8;
     /// Where the canary ends, and the next record starts.
     pub const NEXT: i32 = 16;
-    /// What `NEXT` is in the frame's oldest record.
-    pub const LAST: i32 = 24;
+    /// A multiple of the stack's alignment.
     pub const BUFFER: i32 = 32;
 }
 
-/// An entry point. All but the last two are linked through `t0` and take the secret in `t5`; they may overwrite
-/// `t5` and `t6`, and no other register unless they say so.
+/// An entry point. All but the last two are linked through `t0`, take the secret in `t5`, and may overwrite `t1`
+/// and `t3` to `t6`.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Routine {
-    /// Fills a canary of several words, from its first byte at `t6` to its last word at `t1`.
+    /// Fills a canary of several words, from its first byte at `t6` to its last word at `t1`. It keeps `t3` and `t4`.
     Fill,
-    /// Checks such a canary, and leaves `t3` zero if it is intact. It overwrites `t4` and keeps `t5`.
+    /// Checks such a canary, and leaves `t3` zero if it is intact. It keeps `t5`.
     Check,
-    /// Fills the canary of the dynamic allocation whose record is at `t6`, and leaves its address in `t6`.
+    /// Fills the canary of the dynamic allocation whose record is at `t6`.
     FillAllocation,
-    /// Checks the dynamic allocations from the record at `t6` up to the one at `t1`.
-    CheckAllocations,
+    /// Checks that canary, and either reports it or leaves the next record in `t6`.
+    CheckAllocation,
     /// Reports the damaged canary at `a0`, given its descriptor in `a1` and its secret in `t5`, and aborts.
     Fail,
     /// An object file's constructor, which does what [`seed`](super::seed) does.
@@ -53,7 +52,7 @@ pub enum Routine {
 
 impl Routine {
     pub const ALL: [Self; 6] =
-        [Self::Fill, Self::Check, Self::FillAllocation, Self::CheckAllocations, Self::Fail, Self::Seed];
+        [Self::Fill, Self::Check, Self::FillAllocation, Self::CheckAllocation, Self::Fail, Self::Seed];
 }
 
 /// The routines, assembled.
@@ -66,17 +65,20 @@ pub struct Routines {
 impl Routines {
     /// The longest name in a descriptor, in bytes.
     pub const MAX_NAME: usize = 400;
+    pub const ALIGNMENT: u32 = 8;
 
     pub fn get() -> &'static Self {
         static ROUTINES: Lazy<Routines> = Lazy::new(|| {
             let mut a = Assembler::new(0);
             assemble!(a; ->links:; auipc t1, 0; addi t1, t1, 0; c.jr t0);
-            let entries = [fill, check, fill_allocation, check_allocations, fail, seed].map(|routine| {
+            let entries = [fill, check, fill_allocation, check_allocation, fail, seed].map(|routine| {
                 let entry = a.offset().0 as u32;
                 routine(&mut a);
                 entry
             });
             print(&mut a);
+            assemble!(a; .align 8; ->random_bits:; .u64 SECRET_MASK & !u64::from_le_bytes([ALWAYS_SET; 8]));
+            assemble!(a; ->set_bits:; .u64 u64::from_le_bytes([ALWAYS_SET; 8]));
             Routines { bytes: a.finalize().expect("every label is defined and in reach"), entries }
         });
         &ROUTINES
@@ -89,7 +91,6 @@ impl Routines {
 
 fn fill(a: &mut Assembler) {
     assemble!(a
-        ; ->fill:
         ; andi t6, t6, -8
         ; word:
         ; sd t5, [t6]; c.addi t6, 8; bltu t6, t1, <word
@@ -99,72 +100,50 @@ fn fill(a: &mut Assembler) {
 }
 
 fn check(a: &mut Assembler) {
-    assemble!(a
-        ; ->check:
-        // The low bytes of the first word may be the buffer's.
-        ; slli t4, t6, 3; andi t6, t6, -8
-        ; ld t3, [t6]; xor t3, t3, t5; srl t3, t3, t4; bnez t3, >damaged
-        ; c.addi t6, 8; beq t6, t1, >last
-        ; word:
-        ; ld t3, [t6]; c.addi t6, 8; bne t3, t5, >damaged; bne t6, t1, <word
-        ; last:
-        ; ld t3, [t1]; srli t4, t5, 8; xor t3, t3, t4
-        ; c.jr t0
-        ; damaged:
-        ; c.li t3, 1
-        ; c.jr t0
-    );
+    assemble!(a; c.mv t3, t6);
+    compare(a);
+    assemble!(a; c.li t3, 0; c.jr t0; damaged:; c.li t3, 1; c.jr t0);
 }
 
 fn fill_allocation(a: &mut Assembler) {
-    borrow_registers(a);
     locate_allocation(a);
-    assemble!(a; jal t0, ->fill; addi t6, t2, record::BUFFER; j ->give_back);
+    assemble!(a; c.mv t6, t3);
+    fill(a);
 }
 
-fn check_allocations(a: &mut Assembler) {
-    borrow_registers(a);
-    // The bound may come from a spill that an overflow has reached, so the oldest record ends the walk too.
-    assemble!(a; allocation:; ld t1, [sp, 8]; beq t2, t1, ->give_back);
+fn check_allocation(a: &mut Assembler) {
     locate_allocation(a);
+    compare(a);
     assemble!(a
-        ; jal t0, ->check; bnez t3, >damaged
-        ; ld t3, [t2, record::LAST]; ld t2, [t2, record::NEXT]; bne t2, t3, <allocation
-        ; ->give_back:
-        ; ld t0, [sp]; ld t1, [sp, 8]; ld t2, [sp, 16]; ld t3, [sp, 24]; ld t4, [sp, 32]; ld a0, [sp, 40]
-        ; addi sp, sp, 48
+        ; addi t6, t1, 8
         ; c.jr t0
         ; damaged:
-        ; ld a1, [t2, record::DESCRIPTOR]; ld a2, [t2, record::NEXT]; ld a3, [t2, record::SIZE]
-        ; addi a0, t2, record::BUFFER; c.add a0, a3
+        ; ld a1, [t6, record::DESCRIPTOR]; ld a2, [t6, record::NEXT]; ld a3, [t6, record::SIZE]
+        ; addi a0, t6, record::BUFFER; c.add a0, a3
         ; j ->report
     );
 }
 
-/// Makes room to keep the record in `t2` and the function's secret in `a0`, until `give_back`.
-fn borrow_registers(a: &mut Assembler) {
+/// Goes to `damaged` unless the canary from the byte at `t3` to the word at `t1` is intact. It overwrites `t3` and `t4`.
+fn compare(a: &mut Assembler) {
     assemble!(a
-        ; addi sp, sp, -48
-        ; sd t0, [sp]; sd t1, [sp, 8]; sd t2, [sp, 16]; sd t3, [sp, 24]; sd t4, [sp, 32]; sd a0, [sp, 40]
-        ; c.mv t2, t6; c.mv a0, t5
+        // The low bytes of the first word may be the buffer's.
+        ; andi t4, t3, -8; ld t4, [t4]; xor t4, t4, t5
+        ; c.slli t3, 3; srl t4, t4, t3; bnez t4, >damaged
+        ; srli t3, t3, 6; c.addi t3, 1; c.slli t3, 3; beq t3, t1, >last
+        ; word:
+        ; ld t4, [t3]; c.addi t3, 8; bne t4, t5, >damaged; bne t3, t1, <word
+        ; last:
+        ; ld t3, [t1]; srli t4, t5, 8; bne t3, t4, >damaged
     );
 }
 
-/// Makes the arguments of `fill` and `check`. An allocation's secret is the function's, stirred with its address.
+/// Makes the operands of `compare`. An allocation's secret is the function's, stirred with its address.
 fn locate_allocation(a: &mut Assembler) {
-    repeat_in_t3(a, SECRET_MASK as u8 & !ALWAYS_SET);
     assemble!(a
-        ; mul t5, a0, t2; and t5, t5, t3; xor t5, t5, a0
-        ; ld t6, [t2, record::SIZE]; c.add t6, t2; addi t6, t6, record::BUFFER
-        ; ld t1, [t2, record::NEXT]; c.addi t1, -8
-    );
-}
-
-/// Sets every byte of `t3`, overwriting `t4`.
-fn repeat_in_t3(a: &mut Assembler, byte: u8) {
-    assemble!(a
-        ; addi t3, zero, i32::from(byte)
-        ; slli t4, t3, 8; c.add t3, t4; slli t4, t3, 16; c.add t3, t4; slli t4, t3, 32; c.add t3, t4
+        ; mul t3, t5, t6; ld t4, ->random_bits; and t3, t3, t4; xor t5, t5, t3
+        ; ld t3, [t6, record::SIZE]; c.add t3, t6; addi t3, t3, record::BUFFER
+        ; ld t1, [t6, record::NEXT]; c.addi t1, -8
     );
 }
 
@@ -222,8 +201,8 @@ fn fail(a: &mut Assembler) {
 fn seed(a: &mut Assembler) {
     const GETRANDOM: i32 = 278;
     const BATCH: i32 = 256;
-    repeat_in_t3(a, ALWAYS_SET);
     assemble!(a
+        ; ld t3, ->set_bits
         ; addi sp, sp, -BATCH
         ; jal t0, ->links; ld a3, [t1, 16]; ld a4, [t1, 24]
         ; batch:
@@ -266,6 +245,5 @@ fn print(a: &mut Assembler) {
 
         ; ->phrases:
         ; .bytes b"canary overwritten in function '\0': '\0' (\0 bytes) overflowed by \0 bytes or more\0\n\0"
-        ; .align 2
     );
 }
