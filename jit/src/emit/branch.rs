@@ -5,15 +5,17 @@
 
 use index_vec::IndexVec;
 
-use super::compress::compress;
-use super::encode::{encode, fits};
+use super::compress::{compress_branch, is_short_test};
+use super::encode::{encode, encode_branch, fits};
 use crate::index::Table;
 use crate::machine::{ADDRESS_SCRATCH, Inst, Label, Opcode, Operand};
 
 const MAX_ROUNDS: usize = 4;
+/// The runs between branches are short, so they are copied in whole strides, and the excess is overwritten.
+pub(super) const STRIDE: usize = 32;
 
 /// The forms of a branch or jump, shortest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
     Compressed,
     Plain,
@@ -45,12 +47,8 @@ struct Branch {
 impl Branch {
     #[inline]
     fn size(&self, reach: Reach) -> u32 {
-        match reach {
-            Reach::Compressed => 2,
-            Reach::Plain => 4,
-            Reach::OverJump => u32::from(self.skip) + 4,
-            Reach::Far => u32::from(self.skip) + 8,
-        }
+        let skip = if reach >= Reach::OverJump { self.skip } else { 0 };
+        u32::from(skip + [2, 4, 4, 8][reach as usize])
     }
 
     /// The shortest form, if the label is now this far from its start.
@@ -70,28 +68,31 @@ impl Branch {
         }
     }
 
+    /// Its instructions, first in the low bits.
     #[inline]
-    fn write(&self, distance: i32, bytes: &mut Vec<u8>) {
-        let word = |inst: Inst, bytes: &mut Vec<u8>| bytes.extend_from_slice(&encode(&inst).to_le_bytes());
-        let half = |inst: Inst, bytes: &mut Vec<u8>| {
-            bytes.extend_from_slice(&compress(&inst).expect("it was found to compress").to_le_bytes());
-        };
+    fn bits(&self, distance: i32) -> u128 {
         match self.reach {
-            Reach::Compressed => return half(Inst { imm: distance, ..self.inst }, bytes),
-            Reach::Plain => return word(Inst { imm: distance, ..self.inst }, bytes),
-            _ if self.skip == 0 => {}
-            _ => {
-                let skip = Inst { op: self.inst.op.inverse(), imm: self.size(self.reach) as i32, ..self.inst };
-                if self.skip == 2 { half(skip, bytes) } else { word(skip, bytes) }
-            }
+            Reach::Compressed => compress_branch(&Inst { imm: distance, ..self.inst }).into(),
+            Reach::Plain => encode_branch(&Inst { imm: distance, ..self.inst }).into(),
+            _ => self.long_bits(distance - i32::from(self.skip)),
         }
-        let distance = distance - i32::from(self.skip);
-        if self.reach == Reach::OverJump {
-            word(Inst::bare(Opcode::Jump, distance), bytes);
+    }
+
+    fn long_bits(&self, distance: i32) -> u128 {
+        let inverse = || Inst { op: self.inst.op.inverse(), imm: self.size(self.reach) as i32, ..self.inst };
+        let skip = match self.skip {
+            0 => 0,
+            2 => compress_branch(&inverse()).into(),
+            _ => encode_branch(&inverse()),
+        };
+        let jump = if self.reach == Reach::OverJump {
+            encode_branch(&Inst::bare(Opcode::Jump, distance)).into()
         } else {
-            word(Inst::immediate(Opcode::Auipc, ADDRESS_SCRATCH, Operand::ZERO, (distance + 0x800) >> 12), bytes);
-            word(Inst::immediate(Opcode::Jalr, Operand::ZERO, ADDRESS_SCRATCH, distance << 20 >> 20), bytes);
-        }
+            let high = Inst::immediate(Opcode::Auipc, ADDRESS_SCRATCH, Operand::ZERO, (distance + 0x800) >> 12);
+            let low = Inst::immediate(Opcode::Jalr, Operand::ZERO, ADDRESS_SCRATCH, distance << 20 >> 20);
+            u128::from(encode(&low)) << 32 | u128::from(encode(&high))
+        };
+        jump << (8 * self.skip) | u128::from(skip)
     }
 }
 
@@ -125,22 +126,30 @@ impl Branches {
     pub fn add(&mut self, inst: Inst, at: usize) {
         let skip = match inst.op {
             Opcode::Jump => 0,
-            _ if compress(&Inst { imm: 0, ..inst }).is_some() => 2,
+            _ if is_short_test(&inst) => 2,
             _ => 4,
         };
         self.branches.push(Branch { inst, at: at as u32, reach: Reach::Plain, skip });
     }
 
-    /// Chooses every branch's form, and writes them among the `other` instructions.
-    pub fn weave(&mut self, other: &[u8], bytes: &mut Vec<u8>) {
-        self.relax(other.len());
-        let mut copied = 0;
-        for branch in &self.branches {
-            bytes.extend_from_slice(&other[copied..branch.at as usize]);
-            copied = branch.at as usize;
-            branch.write(self.offset_of(branch.inst.target()) as i32 - bytes.len() as i32, bytes);
+    /// Chooses every branch's form, and writes them among the first `length` bytes of `other`, which has [`STRIDE`] more.
+    pub fn weave(&mut self, other: &[u8], length: usize, bytes: &mut Vec<u8>) {
+        self.relax(length);
+        let size = self.offset(self.position(length)) as usize;
+        bytes.reset(size + STRIDE, 0);
+        let (mut from, mut to) = (0, 0);
+        for (branch, &before) in self.branches.iter().zip(&self.totals) {
+            let at = (branch.at + before) as usize;
+            while to < at {
+                bytes[to..to + STRIDE].copy_from_slice(&other[from..from + STRIDE]);
+                (from, to) = (from + STRIDE, to + STRIDE);
+            }
+            let bits = branch.bits(self.offset_of(branch.inst.target()) as i32 - at as i32).to_le_bytes();
+            bytes[at..at + bits.len()].copy_from_slice(&bits);
+            (from, to) = (branch.at as usize, at + branch.size(branch.reach) as usize);
         }
-        bytes.extend_from_slice(&other[copied..]);
+        bytes.truncate(size);
+        bytes[to..].copy_from_slice(&other[from..length]);
     }
 
     fn relax(&mut self, other_bytes: usize) {

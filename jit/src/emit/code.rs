@@ -2,12 +2,13 @@
 
 use rvjit_abi::Register;
 
-use super::branch::{Branches, Position};
+use super::branch::{Branches, Position, STRIDE};
 use super::compress::compress;
-use super::encode::encode;
+use super::encode::{encode, encode_branch};
 use crate::frame::Unwind;
 use crate::ir::{Declarations, Definition, Symbol};
-use crate::machine::{ADDRESS_SCRATCH, Assembly, Format, Inst, Label, Opcode, Operand, Place};
+use crate::machine::Opcode::*;
+use crate::machine::{ADDRESS_SCRATCH, Assembly, Inst, Label, Operand, Place};
 use crate::{Error, ErrorKind, Result};
 
 /// The most instructions in a function: at their longest, they still span less than 2 GiB.
@@ -111,36 +112,39 @@ impl Encoder {
         code.references.clear();
         self.positions.clear();
         self.branches.reset(assembly.label_count);
-        self.other.resize(self.other.len().max(8 * assembly.insts.len()), 0);
-        let mut end = 0;
+        self.other.resize(self.other.len().max(8 * assembly.insts.len() + STRIDE), 0);
+        let (other, mut end) = (self.other.as_mut_slice(), 0);
         for inst in &assembly.insts {
-            let (bits, size) = match (inst.op.format(), inst.rs1.as_register()) {
-                (Format::Pseudo, _) => {
-                    assert_eq!(inst.op, Opcode::Label, "every other pseudo-instruction is expanded");
-                    self.branches.place(inst.target(), end);
-                    continue;
+            if !inst.has_only_registers() {
+                let (reference, bits) = refer(inst, assembly, &is_near);
+                code.references.push(reference);
+                self.positions.push(self.branches.position(end));
+                end += put(other, end, bits.to_le_bytes()) - if reference.kind == ReferenceKind::Near { 4 } else { 0 };
+                continue;
+            }
+            match inst.op {
+                Label => self.branches.place(inst.target(), end),
+                Jump | Beq | Bne | Blt | Bge | Bltu | Bgeu => self.branches.add(*inst, end),
+                _ => {
+                    end += match compress(inst) {
+                        Some(half) => put(other, end, half.to_le_bytes()),
+                        None => put(other, end, encode(inst).to_le_bytes()),
+                    }
                 }
-                (Format::Branch | Format::Jump, _) => {
-                    self.branches.add(*inst, end);
-                    continue;
-                }
-                (_, Some(_)) => compress(inst).map_or_else(|| (encode(inst).into(), 4), |half| (half.into(), 2)),
-                (_, None) => {
-                    let (reference, bits) = refer(inst, assembly, &is_near);
-                    code.references.push(reference);
-                    self.positions.push(self.branches.position(end));
-                    (bits, if reference.kind == ReferenceKind::Near { 4 } else { 8 })
-                }
-            };
-            self.other[end..end + 8].copy_from_slice(&u64::to_le_bytes(bits));
-            end += size;
+            }
         }
-        code.bytes.clear();
-        self.branches.weave(&self.other[..end], &mut code.bytes);
+        self.branches.weave(other, end, &mut code.bytes);
         for (reference, &position) in code.references.iter_mut().zip(&self.positions) {
             reference.offset = self.branches.offset(position);
         }
     }
+}
+
+/// Returns how many bytes it wrote.
+#[inline(always)]
+fn put<const N: usize>(buffer: &mut [u8], at: usize, bytes: [u8; N]) -> usize {
+    *buffer[at..].first_chunk_mut().expect("there is room for every instruction at its longest") = bytes;
+    N
 }
 
 /// The reference of an instruction that names a place, and its encoding with zero for the address.
@@ -150,10 +154,10 @@ fn refer(inst: &Inst, assembly: &Assembly, is_near: impl Fn(Symbol) -> bool) -> 
         place => place,
     };
     let (kind, bits) = match (inst.op, place) {
-        (Opcode::Jalr, Place::Symbol(callee)) if inst.imm == 0 && is_near(callee) => {
-            (ReferenceKind::Near, encode(&Inst::immediate(Opcode::Jump, inst.rd, Operand::ZERO, 0)).into())
+        (Jalr, Place::Symbol(callee)) if inst.imm == 0 && is_near(callee) => {
+            (ReferenceKind::Near, encode_branch(&Inst::immediate(Jump, inst.rd, Operand::ZERO, 0)).into())
         }
-        (Opcode::Jalr, _) => (ReferenceKind::Call, encode_pair(inst)),
+        (Jalr, _) => (ReferenceKind::Call, encode_pair(inst)),
         _ => (ReferenceKind::Pair, encode_pair(inst)),
     };
     (Reference { offset: 0, kind, place, addend: inst.imm }, bits)
@@ -161,13 +165,13 @@ fn refer(inst: &Inst, assembly: &Assembly, is_near: impl Fn(Symbol) -> bool) -> 
 
 /// The register in which an instruction that names a place gets the upper part of its address.
 pub(super) fn pair_scratch(inst: &Inst) -> Register {
-    let otherwise = if inst.op == Opcode::Jalr { CALL_SCRATCH } else { ADDRESS_SCRATCH };
+    let otherwise = if inst.op == Jalr { CALL_SCRATCH } else { ADDRESS_SCRATCH };
     inst.rd.as_register().filter(|&rd| rd != Register::ZERO && !rd.is_float()).unwrap_or(otherwise)
 }
 
 /// An `auipc` and then `inst`, with zero for the address.
 pub(super) fn encode_pair(inst: &Inst) -> u64 {
     let scratch = pair_scratch(inst);
-    let first = encode(&Inst::immediate(Opcode::Auipc, scratch, Operand::ZERO, 0));
+    let first = encode(&Inst::immediate(Auipc, scratch, Operand::ZERO, 0));
     u64::from(encode(&Inst { rs1: scratch.into(), imm: 0, ..*inst })) << 32 | u64::from(first)
 }

@@ -1,52 +1,89 @@
 //! The 32-bit encodings: the table's bits for an opcode, with its operands put in place.
 
-use crate::machine::{Format, Inst, Operand};
-
-/// The five-bit number of a register.
-#[inline]
-pub(super) fn number(operand: Operand) -> u32 {
-    operand.as_register().expect("registers are allocated and places resolved").number()
-}
+use crate::machine::{Format, Inst, Opcode};
 
 /// Whether `value` fits in this many bits with its sign.
 #[inline]
 pub(super) fn fits(value: i32, bits: u32) -> bool {
-    (-(1 << (bits - 1))..1 << (bits - 1)).contains(&value)
+    (value as u32).wrapping_add(1 << (bits - 1)) < 1 << bits
 }
 
-/// Spreads the bits of an immediate: each `(high, low, to)` moves those from `high` to `low` up from bit `to`.
-#[inline(always)]
-pub(super) fn scatter<const N: usize>(imm: i32, runs: [(u32, u32, u32); N]) -> u32 {
-    runs.into_iter().fold(0, |bits, (high, low, to)| bits | (imm as u32 >> low & ((2 << (high - low)) - 1)) << to)
+/// Spreads the bits of an immediate: each `high..=low => to` moves those bits up from bit `to`.
+macro_rules! scatter {
+    ($imm:expr, $($high:literal..=$low:literal => $to:literal),+) => {{
+        let imm = $imm as u32;
+        $((imm >> $low & ((2 << ($high - $low)) - 1)) << $to)|+
+    }};
 }
+pub(super) use scatter;
 
 #[inline]
 pub(super) fn store_offset(offset: i32) -> u32 {
-    scatter(offset, [(11, 5, 25), (4, 0, 7)])
+    scatter!(offset, 11..=5 => 25, 4..=0 => 7)
 }
 
 #[inline]
 pub(super) fn jump_offset(distance: i32) -> u32 {
-    scatter(distance, [(20, 20, 31), (10, 1, 21), (11, 11, 20), (19, 12, 12)])
+    scatter!(distance, 20..=20 => 31, 10..=1 => 21, 11..=11 => 20, 19..=12 => 12)
 }
 
-/// A branch or jump has its distance in `imm`. A field that the instruction lacks must be `Operand::ZERO`.
-#[inline]
+/// An opcode's bits and where its immediate goes, so that encoding it takes no branch.
+#[derive(Clone, Copy)]
+struct Row {
+    bits: u32,
+    /// The least immediate, and how many there are.
+    least: i32,
+    count: u32,
+    shift: u8,
+    /// The low bits of the immediate that go where `rd` would.
+    low_mask: u8,
+}
+
+static ROWS: [Row; 256] = {
+    // No immediate is in range for a pseudo-instruction, or for a branch or a jump.
+    let mut rows = [Row { bits: 0, least: 0, count: 0, shift: 0, low_mask: 0 }; 256];
+    let mut index = 0;
+    while index < Opcode::REAL.len() {
+        let op = Opcode::REAL[index];
+        let (least, count, shift) = match op.format() {
+            Format::Binary | Format::Unary | Format::Bare => (0, 1, 0),
+            Format::Immediate | Format::Load | Format::Store => (-2048, 4096, 20),
+            Format::Upper => (-1 << 19, 1 << 20, 12),
+            // A float register, whose number is all that is left after the shift.
+            Format::Fused => (32, 32, 27),
+            Format::Rounded => (0, 8, 12),
+            Format::Atomic => (0, 4, 25),
+            Format::Fence => (0, 256, 20),
+            Format::Branch | Format::Jump | Format::Pseudo => (0, 0, 0),
+        };
+        let low_mask = if matches!(op.format(), Format::Store) { 31 } else { 0 };
+        rows[op as usize] = Row { bits: op.bits(), least, count, shift, low_mask };
+        index += 1;
+    }
+    rows
+};
+
+#[inline(always)]
+fn registers(inst: &Inst) -> u32 {
+    inst.rd.number() << 7 | inst.rs1.number() << 15 | inst.rs2.number() << 20
+}
+
+/// Anything but a branch or a jump. A field that the instruction lacks must be `Operand::ZERO`.
+#[inline(always)]
 pub(super) fn encode(inst: &Inst) -> u32 {
-    let imm = inst.imm;
-    let (field, width) = match inst.op.format() {
-        Format::Binary | Format::Unary | Format::Bare => (0, 1),
-        Format::Immediate | Format::Load => ((imm as u32) << 20, 12),
-        Format::Store => (store_offset(imm), 12),
-        Format::Upper => ((imm as u32) << 12, 20),
-        Format::Branch => (scatter(imm, [(12, 12, 31), (10, 5, 25), (4, 1, 8), (11, 11, 7)]), 13),
-        Format::Jump => (jump_offset(imm), 21),
-        Format::Fused => (number(inst.rs3()) << 27, 7),
-        Format::Rounded => ((imm as u32) << 12, 4),
-        Format::Atomic => ((imm as u32) << 25, 3),
-        Format::Fence => ((imm as u32) << 20, 9),
-        Format::Pseudo => unreachable!("{inst:?} was not expanded"),
+    let row = &ROWS[inst.op as usize];
+    assert!((inst.imm.wrapping_sub(row.least) as u32) < row.count, "{inst:?} has no encoding");
+    let low = inst.imm as u32 & u32::from(row.low_mask);
+    row.bits | (inst.imm as u32 ^ low) << row.shift | low << 7 | registers(inst)
+}
+
+/// A branch, or a jump that may link, with its distance in `imm`.
+#[inline]
+pub(super) fn encode_branch(inst: &Inst) -> u32 {
+    let (field, width) = match inst.op {
+        Opcode::Jump => (jump_offset(inst.imm), 21),
+        _ => (scatter!(inst.imm, 12..=12 => 31, 10..=5 => 25, 4..=1 => 8, 11..=11 => 7), 13),
     };
-    assert!(fits(imm, width), "the immediate of {inst:?} is out of range");
-    inst.op.bits() | field | number(inst.rd) << 7 | number(inst.rs1) << 15 | number(inst.rs2) << 20
+    assert!(fits(inst.imm, width), "{inst:?} is out of range");
+    ROWS[inst.op as usize].bits | field | registers(inst)
 }

@@ -4,6 +4,8 @@ mod branch;
 mod calls;
 mod code;
 mod compress;
+#[cfg(feature = "object")]
+mod elf;
 mod encode;
 mod image;
 mod listing;

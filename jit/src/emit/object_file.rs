@@ -2,16 +2,13 @@
 //!
 //! Distances within the text are already filled in, so no relocation is marked for the linker to relax.
 
-use std::collections::BTreeMap;
 use std::io;
 
-use object::write::{self, Object, SectionId, SymbolId, SymbolSection};
-use object::{
-    Architecture, BinaryFormat, Endianness, FileFlags, RelocationFlags, SectionFlags, SectionKind, SymbolFlags,
-    SymbolKind, SymbolScope, elf,
-};
+use object::elf::{self, SymbolInfo, SymbolOther};
+use object::write::elf::{Rel, SectionHeader, Sym};
 use rvjit_abi::{Cpu, WORD};
 
+use super::elf::{File, SectionId, SymbolId};
 use super::relocation::is_store;
 use super::section::list_name;
 use super::{Address, Extent, Image, Import, Relocation, RelocationKind, Section, Target};
@@ -27,76 +24,58 @@ pub fn write_object(image: &Image, module: &Module, cpu: Cpu, out: impl io::Writ
         }
     }
     if let Some(routines) = image.routines {
-        writer.local("rvjit_canary_routines", SymbolKind::Text, routines);
+        let st_name = writer.file.add_name("rvjit_canary_routines");
+        writer.add_symbol(Sym { st_name, ..bare_symbol(elf::STB_LOCAL, elf::STT_FUNC) }, Some(routines));
     }
     image.relocations.iter().try_for_each(|relocation| writer.relocation(relocation))?;
     writer.lists()?;
     writer.notes(cpu);
-    let mut out = write::StreamingBuffer::new(io::BufWriter::with_capacity(1 << 16, out));
-    writer.file.emit(&mut out).map_err(io::Error::other)?;
-    out.result()?;
-    io::Write::flush(&mut out.into_inner())
+    writer.file.write(out)
 }
 
 struct Writer<'a> {
     image: &'a Image,
     module: &'a Module,
-    file: Object<'a>,
-    sections: [Option<SectionId>; Section::ALL.len()],
+    file: File<'a>,
+    /// Each with the symbol for its start.
+    sections: [(SectionId, SymbolId); Section::ALL.len()],
     /// The module's symbols and then the helpers, each once it is needed.
     symbols: Vec<Option<SymbolId>>,
+    /// A name that makes the linker drop its symbol.
+    temporary: u32,
 }
 
 impl<'a> Writer<'a> {
     fn new(image: &'a Image, module: &'a Module) -> Self {
-        let mut file = Object::new(BinaryFormat::Elf, Architecture::Riscv64, Endianness::Little);
-        let e_flags = elf::EF_RISCV_RVC | elf::EF_RISCV_FLOAT_ABI_DOUBLE;
-        file.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags };
+        let mut file = File::new();
         let sections = Section::ALL.map(|section| {
             let data = &image[section];
-            let kind = match section {
-                Section::Text => SectionKind::Text,
-                _ if data.size == 0 => return None,
-                Section::ReadOnly => SectionKind::ReadOnlyData,
-                Section::Relocated | Section::Data => SectionKind::Data,
-                Section::Zero => SectionKind::UninitializedData,
-                Section::ThreadLocal => SectionKind::Tls,
+            let sh_flags = match section {
+                Section::Text => elf::SHF_ALLOC | elf::SHF_EXECINSTR,
+                _ if data.size == 0 => return (0, 0),
+                Section::ReadOnly => elf::SHF_ALLOC,
+                Section::Relocated | Section::Data | Section::Zero => elf::SHF_ALLOC | elf::SHF_WRITE,
+                Section::ThreadLocal => elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_TLS,
             };
-            let id = file.add_section(Vec::new(), section.name().into(), kind);
-            if section == Section::Zero {
-                file.append_section_bss(id, data.size.into(), data.align.into());
-            } else if data.bytes.len() == data.size as usize {
-                file.set_section_data(id, &data.bytes, data.align.into());
-            } else {
-                let mut bytes = vec![0; data.size as usize];
-                bytes[..data.bytes.len()].copy_from_slice(&data.bytes);
-                file.set_section_data(id, bytes, data.align.into());
-            }
-            Some(id)
+            let sh_type = if section == Section::Zero { elf::SHT_NOBITS } else { elf::SHT_PROGBITS };
+            let (sh_size, sh_addralign) = (data.size.into(), data.align.into());
+            let header = SectionHeader { sh_type, sh_flags, sh_size, sh_addralign, ..Default::default() };
+            let id = file.add_section(section.name(), header, &data.bytes);
+            (id, file.add_symbol(&Sym { section: Some(id), ..bare_symbol(elf::STB_LOCAL, elf::STT_SECTION) }))
         });
-        Self { image, module, file, sections, symbols: vec![None; image.symbols.len() + Helper::ALL.len()] }
+        let (symbols, temporary) = (vec![None; image.symbols.len() + Helper::ALL.len()], file.add_name(".L0"));
+        Self { image, module, file, sections, symbols, temporary }
     }
 
-    fn section(&self, section: Section) -> SectionId {
-        self.sections[section as usize].expect("a section with contents is written")
+    fn add_symbol(&mut self, symbol: Sym, at: Option<Extent>) -> SymbolId {
+        let section = at.map(|at| self.sections[at.address.section as usize].0);
+        let (st_value, st_size) = at.map_or((0, 0), |at| (at.address.offset.into(), at.size.into()));
+        self.file.add_symbol(&Sym { section, st_value, st_size, ..symbol })
     }
 
-    fn local(&mut self, name: &str, kind: SymbolKind, Extent { address, size }: Extent) -> SymbolId {
-        self.file.add_symbol(write::Symbol {
-            name: name.into(),
-            value: address.offset.into(),
-            size: size.into(),
-            kind,
-            scope: SymbolScope::Compilation,
-            weak: false,
-            section: SymbolSection::Section(self.section(address.section)),
-            flags: SymbolFlags::None,
-        })
-    }
-
-    /// A symbol that the linker drops.
     fn label(&mut self, address: Address) -> SymbolId {
-        self.local(".L0", SymbolKind::Label, Extent { address, size: 0 })
+        let label = Sym { st_name: self.temporary, ..bare_symbol(elf::STB_LOCAL, elf::STT_NOTYPE) };
+        self.add_symbol(label, Some(Extent { address, size: 0 }))
     }
 
     fn symbol(&mut self, import: Import) -> io::Result<SymbolId> {
@@ -118,35 +97,22 @@ impl<'a> Writer<'a> {
         if name.contains('\0') {
             return Err(io::Error::other(format!("unsupported: ELF cannot hold the NUL in the name {name:?}")));
         }
-        let id = self.file.add_symbol(write::Symbol {
-            name: name.into(),
-            value: extent.map_or(0, |extent| extent.address.offset.into()),
-            size: extent.map_or(0, |extent| extent.size.into()),
-            kind: match extent.map(|extent| extent.address.section) {
-                _ if attributes.contains(Attributes::THREAD_LOCAL) => SymbolKind::Tls,
-                Some(Section::ThreadLocal) => SymbolKind::Tls,
-                Some(Section::Text) => SymbolKind::Text,
-                Some(_) => SymbolKind::Data,
-                None => SymbolKind::Unknown,
-            },
-            scope: match linkage {
-                Linkage::Internal => SymbolScope::Compilation,
-                _ if attributes.contains(Attributes::HIDDEN) => SymbolScope::Linkage,
-                _ => SymbolScope::Dynamic,
-            },
-            weak: linkage == Linkage::Weak,
-            section: extent
-                .map_or(SymbolSection::Undefined, |e| SymbolSection::Section(self.section(e.address.section))),
-            flags: SymbolFlags::None,
-        });
+        let kind = match extent.map(|extent| extent.address.section) {
+            Some(Section::ThreadLocal) => elf::STT_TLS,
+            Some(Section::Text) => elf::STT_FUNC,
+            Some(_) => elf::STT_OBJECT,
+            None if attributes.contains(Attributes::THREAD_LOCAL) => elf::STT_TLS,
+            None => elf::STT_NOTYPE,
+        };
+        let binding = match linkage {
+            Linkage::Internal => elf::STB_LOCAL,
+            Linkage::Weak => elf::STB_WEAK,
+            Linkage::Public | Linkage::Redefinable => elf::STB_GLOBAL,
+        };
+        let visibility = if attributes.contains(Attributes::HIDDEN) { elf::STV_HIDDEN } else { elf::STV_DEFAULT };
+        let (st_name, st_other) = (self.file.add_name(name), SymbolOther::default().with_visibility(visibility));
+        let id = self.add_symbol(Sym { st_name, st_other, ..bare_symbol(binding, kind) }, extent);
         Ok(*self.symbols[index].insert(id))
-    }
-
-    fn target(&mut self, target: Target) -> io::Result<SymbolId> {
-        match target {
-            Target::Section(section) => Ok(self.file.section_symbol(self.section(section))),
-            Target::Import(import) => self.symbol(import),
-        }
     }
 
     fn relocation(&mut self, &Relocation { at, kind, target, addend }: &Relocation) -> io::Result<()> {
@@ -160,68 +126,54 @@ impl<'a> Writer<'a> {
             RelocationKind::Call => elf::R_RISCV_CALL_PLT,
             RelocationKind::TlsIndex => elf::R_RISCV_TLS_GD_HI20,
         };
-        let (symbol, addend) = match (kind, target) {
+        let (r_sym, r_addend) = match (kind, target) {
             // GNU ld 2.40 adds the addend of what it should subtract, so that gets a label and no addend.
             (RelocationKind::Subtract(_), Target::Section(section)) => {
                 (self.label(Address { section, offset: addend as u32 }), 0)
             }
-            _ => (self.target(target)?, addend),
+            (_, Target::Section(section)) => (self.sections[section as usize].1, addend),
+            (_, Target::Import(import)) => (self.symbol(import)?, addend),
         };
-        let section = self.section(at.section);
-        self.add(section, at.offset.into(), r_type, symbol, addend)?;
+        let (section, r_offset) = (self.sections[at.section as usize].0, u64::from(at.offset));
+        self.file.add_relocation(section, Rel { r_offset, r_sym, r_type, r_addend });
         if matches!(kind, RelocationKind::Pair | RelocationKind::TlsIndex) {
             // The second instruction of a pair names the first.
-            let first = self.label(at);
+            let r_sym = self.label(at);
             let stores = is_store(self.image[at.section].bytes[at.offset as usize + 4]);
             let r_type = if stores { elf::R_RISCV_PCREL_LO12_S } else { elf::R_RISCV_PCREL_LO12_I };
-            self.add(section, u64::from(at.offset) + 4, r_type, first, 0)?;
+            self.file.add_relocation(section, Rel { r_offset: r_offset + 4, r_sym, r_type, r_addend: 0 });
         }
         Ok(())
     }
 
-    fn add(
-        &mut self,
-        section: SectionId,
-        offset: u64,
-        r_type: elf::RelocationType,
-        symbol: SymbolId,
-        addend: i64,
-    ) -> io::Result<()> {
-        let relocation = write::Relocation { offset, symbol, addend, flags: RelocationFlags::Elf { r_type } };
-        self.file.add_relocation(section, relocation).map_err(io::Error::other)
-    }
-
-    /// Writes the lists of constructors and destructors, a section for each priority.
+    /// Writes the lists of constructors and destructors, a section for each entry.
     fn lists(&mut self) -> io::Result<()> {
-        let mut entries = Vec::new();
         if let Some(Address { section, offset }) = self.image.seed_routine() {
-            entries.push(("init", 0, self.target(Target::Section(section))?, offset));
+            self.list_entry("init", 0, self.sections[section as usize].1, offset.into());
         }
         for (kind, list) in [("init", &self.module.constructors), ("fini", &self.module.destructors)] {
             for &(priority, function) in list {
-                entries.push((kind, priority, self.symbol(Import::Symbol(function))?, 0));
+                let function = self.symbol(Import::Symbol(function))?;
+                self.list_entry(kind, priority, function, 0);
             }
         }
-        let mut sections = BTreeMap::new();
-        for (kind, priority, symbol, addend) in entries {
-            let section = *sections.entry(list_name(kind, priority)).or_insert_with_key(|name| {
-                let section = self.file.add_section(Vec::new(), name.clone().into(), SectionKind::Data);
-                let sh_type = if kind == "init" { elf::SHT_INIT_ARRAY } else { elf::SHT_FINI_ARRAY };
-                self.file.section_mut(section).flags =
-                    SectionFlags::Elf { sh_type, sh_flags: elf::SHF_ALLOC | elf::SHF_WRITE };
-                section
-            });
-            let offset = self.file.append_section_data(section, &[0; WORD as usize], WORD.into());
-            self.add(section, offset, elf::R_RISCV_64, symbol, addend.into())?;
-        }
         Ok(())
+    }
+
+    fn list_entry(&mut self, kind: &str, priority: u32, r_sym: SymbolId, r_addend: i64) {
+        let sh_type = if kind == "init" { elf::SHT_INIT_ARRAY } else { elf::SHT_FINI_ARRAY };
+        let sh_flags = elf::SHF_ALLOC | elf::SHF_WRITE;
+        let header = SectionHeader { sh_type, sh_flags, sh_addralign: WORD.into(), ..Default::default() };
+        let section = self.file.add_section(&list_name(kind, priority), header, &[0; WORD as usize]);
+        self.file.add_relocation(section, Rel { r_offset: 0, r_sym, r_type: elf::R_RISCV_64, r_addend });
     }
 
     /// Says that the stack need not be executable, and which extensions a disassembler should expect.
     fn notes(&mut self, cpu: Cpu) {
         const FILE_TAG: u8 = 1;
         const ARCH_TAG: u8 = 5;
-        self.file.add_section(Vec::new(), ".note.GNU-stack".into(), SectionKind::Other);
+        let header = |sh_type| SectionHeader { sh_type, sh_addralign: 1, ..Default::default() };
+        self.file.add_section(".note.GNU-stack", header(elf::SHT_PROGBITS), &[]);
 
         // Zicond is left out: GNU ld 2.40 refuses an extension that it does not know.
         let named = [(Cpu::ZBA, "_zba1p0"), (Cpu::ZBB, "_zbb1p0"), (Cpu::ZBS, "_zbs1p0")];
@@ -230,9 +182,13 @@ impl<'a> Writer<'a> {
         let length = |rest: &[u8], header: usize| ((header + rest.len()) as u32).to_le_bytes();
         let attribute = [&[ARCH_TAG], arch.as_bytes()].concat();
         let vendor = [b"riscv\0", &[FILE_TAG][..], &length(&attribute, 5), &attribute].concat();
-        let section = self.file.add_section(Vec::new(), ".riscv.attributes".into(), SectionKind::Other);
-        self.file.set_section_data(section, [b"A", &length(&vendor, 4)[..], &vendor].concat(), 1);
-        self.file.section_mut(section).flags =
-            SectionFlags::Elf { sh_type: elf::SHT_RISCV_ATTRIBUTES, sh_flags: Default::default() };
+        let bytes = [b"A", &length(&vendor, 4)[..], &vendor].concat();
+        self.file.add_section(".riscv.attributes", header(elf::SHT_RISCV_ATTRIBUTES), bytes);
     }
+}
+
+/// A symbol with no name and no definition.
+fn bare_symbol(binding: elf::SymbolBind, kind: elf::SymbolType) -> Sym {
+    let (st_info, st_other) = (SymbolInfo::new(binding, kind), SymbolOther::default());
+    Sym { section: None, st_name: 0, st_info, st_other, st_shndx: elf::SHN_UNDEF, st_value: 0, st_size: 0 }
 }

@@ -38,10 +38,11 @@ impl<'a> Expander<'a> {
     pub(super) fn expand(mut self, insts: &[Inst]) {
         self.declare_secrets();
         let (mut copied, mut first_takings) = (0, self.layout.survey.first_takings.iter().peekable());
-        for (index, &inst) in insts.iter().enumerate() {
-            if !inst.rs1.is_in_frame() && !matches!(inst.op, Prologue | Epilogue | Allocate | GetStack | SetStack) {
-                continue;
-            }
+        let expands = |inst: &Inst| {
+            inst.rs1.is_in_frame() | matches!(inst.op, Prologue | Epilogue | Allocate | GetStack | SetStack)
+        };
+        while let Some(run) = insts[copied..].iter().position(expands) {
+            let (index, inst) = (copied + run, insts[copied + run]);
             self.assembly.insts.extend_from_slice(&insts[copied..index]);
             copied = index + 1;
             if first_takings.next_if(|&&taking| taking as usize == index).is_some() {

@@ -90,6 +90,12 @@ impl Operand {
         (self.0 < Self::FIRST_VIRTUAL).then(|| Register::new(self.0))
     }
 
+    /// The five bits that encode a register.
+    #[inline]
+    pub fn number(self) -> u32 {
+        self.0 % 32
+    }
+
     #[inline]
     pub fn as_virtual(self) -> Option<usize> {
         let index = self.0.wrapping_sub(Self::FIRST_VIRTUAL);
@@ -227,6 +233,12 @@ impl Inst {
     #[inline]
     pub fn label(label: Label) -> Self {
         Self::bare(Opcode::Label, label.raw() as i32)
+    }
+
+    /// Whether `rd`, `rs1` and `rs2` are all real registers.
+    #[inline]
+    pub fn has_only_registers(&self) -> bool {
+        self.rd.0 | self.rs1.0 | self.rs2.0 < Operand::FIRST_VIRTUAL
     }
 
     /// The label of a branch, a jump or a `Label`.

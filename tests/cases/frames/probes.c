@@ -10,16 +10,17 @@
 enum { PAGE = 4096, STACK = 64 * PAGE, BEYOND = 4 * STACK };
 
 static volatile int size = 2 * STACK;
+static char *volatile escaped;
 
 static void *fixed(void *unused) {
     char buffer[2 * STACK];
-    __asm__ volatile("" : : "r"(buffer) : "memory");
+    escaped = buffer;
     _exit(0);
 }
 
 static void *dynamic(void *unused) {
     char buffer[size];
-    __asm__ volatile("" : : "r"(buffer) : "memory");
+    escaped = buffer;
     _exit(0);
 }
 

@@ -6,8 +6,8 @@ use fastrand::Rng;
 use rvjit_abi::Register;
 
 use super::{assemble, bytes_of};
-use crate::emit::compress::compress;
-use crate::emit::encode::encode;
+use crate::emit::compress::{compress_branch, is_short_test};
+use crate::emit::encode::{encode_branch, fits};
 use crate::emit::syntax::instruction;
 use crate::machine::Opcode::{self, *};
 use crate::machine::{Format, Inst, Operand};
@@ -58,9 +58,9 @@ fn random_inst(op: Opcode, random: &mut Rng) -> Inst {
 /// A branch has its distance in `imm` here, which the encoder takes only from itself.
 fn encoding(inst: Inst) -> Vec<u8> {
     match inst.op.format() {
-        Format::Branch | Format::Jump => {
-            compress(&inst).map_or_else(|| encode(&inst).to_le_bytes().into(), |half| half.to_le_bytes().into())
-        }
+        Format::Branch if is_short_test(&inst) && fits(inst.imm, 9) => compress_branch(&inst).to_le_bytes().into(),
+        Format::Jump if fits(inst.imm, 12) => compress_branch(&inst).to_le_bytes().into(),
+        Format::Branch | Format::Jump => encode_branch(&inst).to_le_bytes().into(),
         _ => bytes_of(vec![inst]),
     }
 }
