@@ -128,7 +128,11 @@ fn a_nest_stays_within_the_thread_limit() {
 #[test]
 fn a_forked_child_starts_afresh() {
     isolated(&[], || {
-        thread::spawn(|| sum_on(3)).join().unwrap();
+        let (_, host) = thread::spawn(|| (sum_on(3), thread_id())).join().unwrap();
+        // Forking while a thread is still ending leaves one of QEMU's own locks held in the child.
+        while std::fs::exists(format!("/proc/self/task/{host}")).unwrap() {
+            thread::yield_now();
+        }
         assert_eq!(sum_on(2), 2);
         // SAFETY: the child only runs a loop and exits.
         let child = unsafe { libc::fork() };
