@@ -19,7 +19,7 @@ mod thread;
 pub use callees::{Callees, Summary};
 
 use self::inline::Inliner;
-use self::loops::{Loops, Rotator, Unroller};
+use self::loops::{Filler, Keeper, Loops, Rotator, Unroller};
 use self::promote::Promoter;
 use self::rewrite::Rewriter;
 use self::simplify::{Change, Simplifier};
@@ -103,6 +103,19 @@ impl Job<'_> {
         places * BLOCKS_PER_PLACE >= self.cfg.order.len()
     }
 
+    /// Whether so many loops are. A large function that was optimised before has had its chance.
+    fn is_worth_reshaping(&self, loops: usize) -> bool {
+        loops > 0 && !self.context.returns_twice && (self.naive || self.is_much(loops))
+    }
+
+    /// Runs `choose`, which counts loops to change, unless even all would be too few. Gives whether they are enough.
+    fn finds_loops(&mut self, choose: impl FnOnce(&mut Function, &Declarations, &Cfg) -> usize) -> bool {
+        self.is_worth_reshaping(self.cfg.loops.len() - 1) && {
+            let chosen = self.timer.time(Pass::Loops, || choose(self.function, self.context.declarations, self.cfg));
+            self.is_worth_reshaping(chosen)
+        }
+    }
+
     fn analyse_cfg(&mut self) {
         self.timer.time(Pass::Cfg, || self.cfg.analyse(self.function));
     }
@@ -123,6 +136,8 @@ pub struct Optimiser {
     threader: Threader,
     rotator: Rotator,
     unroller: Unroller,
+    filler: Filler,
+    keeper: Keeper,
     loops: Loops,
     variables: Variables,
     copier: Copier,
@@ -152,6 +167,7 @@ impl Optimiser {
             self.rewrite(job);
         }
         self.unroll(job);
+        self.sink_stores(job);
         job.timer.time(Pass::Inline, || {
             let mut summary = inline::summarise(job.function, context, job.cfg, &mut self.sweeper, job.naive);
             summary.references = released.then(|| inline::references(job.function, context, job.cfg));
@@ -186,18 +202,30 @@ impl Optimiser {
 
     /// Unrolls inner loops, and then those that this makes inner.
     fn unroll(&mut self, job: &mut Job) {
-        // A large function that was optimised before has had its chance, and would be costly to rewrite again.
-        let pays = |job: &Job, loops| loops > 0 && !job.context.returns_twice && (job.naive || job.is_much(loops));
         for _ in 0..MAX_ROUNDS {
-            let promising = pays(job, job.cfg.loops.len() - 1);
-            let chosen = promising.then(|| job.timer.time(Pass::Loops, || self.unroller.choose(job.function, job.cfg)));
-            if !chosen.is_some_and(|loops| pays(job, loops)) {
+            if !job.finds_loops(|function, _, cfg| self.unroller.choose(function, cfg)) {
                 return;
             }
             job.timer.time(Pass::Loops, || self.unroller.run(job.function, job.cfg, &mut self.copier));
             self.repair_copies(job);
             self.rewrite(job);
             self.settle(job);
+        }
+    }
+
+    /// Takes stores out of loops: those that fill memory, and then those to a fixed address.
+    fn sink_stores(&mut self, job: &mut Job) {
+        if job.finds_loops(|function, declarations, cfg| self.filler.choose(function, declarations, cfg)) {
+            job.timer.time(Pass::Loops, || self.filler.run(job.function, job.cfg));
+            job.analyse_cfg();
+            job.analyse_dominators();
+            self.rewrite(job);
+        }
+        if job.finds_loops(|function, declarations, cfg| self.keeper.choose(function, declarations, cfg)) {
+            job.timer.time(Pass::Loops, || self.keeper.run(job.function, job.cfg));
+            job.analyse_cfg();
+            job.analyse_dominators();
+            self.rewrite(job);
         }
     }
 

@@ -40,6 +40,8 @@ pub fn module(rng: &mut Rng) -> Module {
     (0..generator.rng.u8(1..3)).for_each(|_| generator.nest(0));
     let source = format!(
         "@array = internal global [{BYTES} x i8] c\"{bytes}\", align 8
+        @totals = internal global [2 x i64] zeroinitializer
+        declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
         declare i64 @{HOST}(i64)
         define i64 @{ENTRY}(ptr %input) {{
         start:
@@ -47,11 +49,15 @@ pub fn module(rng: &mut Rng) -> Module {
           store i64 0, ptr %sum
           %middle = getelementptr i8, ptr @array, i64 {}
           {}
-          %result = load i64, ptr %sum
+          call void @llvm.memcpy.p0.p0.i64(ptr %input, ptr getelementptr (i8, ptr @array, i64 {}), i64 512, i1 false)
+          %last = load i64, ptr %sum
+          %total = load i64, ptr @totals
+          %result = add i64 %last, %total
           ret i64 %result
         }}",
         BYTES / 2,
-        generator.text
+        generator.text,
+        BYTES / 2 - 128
     );
     rvjit::text::read(source.as_bytes()).unwrap_or_else(|error| panic!("{error} in\n{source}"))
 }
@@ -236,7 +242,7 @@ impl Generator<'_> {
 
     /// Part of a loop's body. An early `exit` adds `result` to the `results` of the loop.
     fn statements(&mut self, depth: u32, outer: usize, exit: &str, (result, results): (&str, &mut Vec<String>)) {
-        for _ in 0..self.rng.u8(1..4) {
+        for _ in 0..self.choose(&[1, 1, 2, 3]) {
             match self.rng.u8(..16) {
                 0..2 if depth < 2 => self.nest(depth + 1),
                 2..5 => {
@@ -257,9 +263,21 @@ impl Generator<'_> {
                     let value = self.value(format!("call i64 @{HOST}(i64 {value})"));
                     self.mix("i64", &value);
                 }
+                6..8 => self.accumulate(),
                 _ => self.access(outer),
             }
         }
+    }
+
+    /// Adds to a word at a fixed address, which other accesses may overlap.
+    fn accumulate(&mut self) {
+        let (address, ty) =
+            (self.choose(&["@totals", "@totals", "%middle", "%input"]), self.choose(&["i64", "i64", "i32"]));
+        let (total, (from, counter)) =
+            (self.value(format!("load {ty}, ptr {address}")), self.choose(&self.scope.clone()));
+        let counter = self.resize(from, &counter, ty);
+        let total = self.apply("add", ty, &total, &counter);
+        self.line(format!("store {ty} {total}, ptr {address}"));
     }
 
     /// A load or store that a counter indexes: one from place `first` of the scope on.
@@ -282,7 +300,10 @@ impl Generator<'_> {
             index = self.resize(ty, &index, "i64");
         }
         let address = self.value(format!("getelementptr {element}, ptr {base}, i64 {index}"));
-        if self.one_in(3) {
+        if self.one_in(4) {
+            let filling = self.choose(&[0, 0, -1, 1]);
+            self.line(format!("store {element} {filling}, ptr {address}"));
+        } else if self.one_in(4) {
             let sum = self.value("load i64, ptr %sum".into());
             let sum = self.resize("i64", &sum, element);
             self.line(format!("store {element} {sum}, ptr {address}"));

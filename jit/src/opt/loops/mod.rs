@@ -1,18 +1,21 @@
 //! Loop optimisations.
 //!
-//! [`induction`] and [`limit`] say what is linear in a loop and how often it runs. The passes run at three times:
+//! [`induction`] and [`limit`] say what is linear in a loop and how often it runs. The passes run in this order:
 //!
 //! | When | Pass | What for |
 //! |---|---|---|
 //! | Before promotion | [`rotate`] | A body that is sure to run, with its test at the end |
 //! | After the rewrite | [`unroll`] | Constants in place of counters |
+//! | Next | [`fill`], [`keep`] | Fewer stores |
 //! | Last, when inlining is over | [`reduce`], [`increments`], [`stretch`] | Few instructions for each iteration |
 //!
 //! The last three share one count of uses and one `Cfg`, and leave code that no rewrite has to tidy.
 
 mod edges;
+mod fill;
 mod increments;
 mod induction;
+mod keep;
 mod limit;
 mod linear;
 mod promise;
@@ -23,6 +26,8 @@ mod stretch;
 mod unroll;
 mod uses;
 
+pub use self::fill::Filler;
+pub use self::keep::Keeper;
 pub use self::rotate::Rotator;
 pub use self::unroll::Unroller;
 
