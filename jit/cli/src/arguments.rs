@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, ValueEnum};
 use rvjit::pipeline::Emit;
 use rvjit::{CanaryMode, Cpu, Options, Tools};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 /// Compiles LLVM IR for 64-bit RISC-V Linux.
 #[derive(Parser)]
@@ -71,6 +73,9 @@ pub struct Code {
     /// Verify every register allocation
     #[arg(long)]
     check: bool,
+    /// Say on standard error whether each loop was vectorised, or why not
+    #[arg(long)]
+    remarks: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -108,6 +113,15 @@ pub enum Form {
 }
 
 impl Code {
+    /// Has the vectoriser's remarks printed, if they were asked for.
+    pub fn show_remarks(&self) {
+        if self.remarks {
+            let lines = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
+            let lines = lines.with_max_level(LevelFilter::DEBUG).with_writer(std::io::stderr).finish();
+            lines.with(Targets::new().with_target(rvjit::opt::REMARKS, LevelFilter::DEBUG)).init();
+        }
+    }
+
     pub fn options(&self, jobs: usize) -> Options {
         let canaries = match self.canary {
             Canary::Off => CanaryMode::Off,

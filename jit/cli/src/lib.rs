@@ -30,6 +30,7 @@ pub fn main() -> c_int {
 }
 
 fn run(Run { files, libraries, code, jobs, tools, args }: Run) -> Result<(), Failure> {
+    code.show_remarks();
     let tools = tools.into_iter().map(Tools::from).collect();
     let engine = Engine::with_options(Options { tools, share_pages: false, ..code.options(jobs) })?;
     engine.check_machine(engine.options().cpu)?;
@@ -66,6 +67,7 @@ fn name_program(path: &CString) {
 
 fn compile(Compile { file, code, jobs, emit, output, time }: Compile) -> Result<(), Failure> {
     let start = Instant::now();
+    code.show_remarks();
     let options = code.options(jobs);
     let mut session = Session::new(&options, Timer::new(time));
     let input = session.timer().time(Pass::Read, || Input::open(&file))?;

@@ -32,7 +32,7 @@ pub use data::{Attribute, Data, Global};
 pub use function::{Builder, FunctionBuilder};
 pub use memory::Memory;
 pub use module::ModuleBuilder;
-pub use parallel::{ParallelFor, Ranges, Reduction, Schedule};
+pub use parallel::{ParallelFor, Ranges, Reduction, Schedule, SimdFor};
 pub use range::Range;
 pub use rvjit_abi::{CType, Scalar};
 pub use signature::Signature;

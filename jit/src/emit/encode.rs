@@ -1,6 +1,6 @@
 //! The 32-bit encodings: the table's bits for an opcode, with its operands put in place.
 
-use crate::machine::{Format, Inst, Opcode};
+use crate::machine::{Format, Inst, Opcode, VectorInst};
 
 /// Whether `value` fits in this many bits with its sign.
 #[inline]
@@ -40,7 +40,7 @@ struct Row {
 }
 
 static ROWS: [Row; 256] = {
-    // No immediate is in range for a pseudo-instruction, or for a branch or a jump.
+    // No immediate is in range for a pseudo-instruction, a branch, a jump or a vector instruction.
     let mut rows = [Row { bits: 0, least: 0, count: 0, shift: 0, low_mask: 0 }; 256];
     let mut index = 0;
     while index < Opcode::REAL.len() {
@@ -54,7 +54,7 @@ static ROWS: [Row; 256] = {
             Format::Rounded => (0, 8, 12),
             Format::Atomic => (0, 4, 25),
             Format::Fence => (0, 256, 20),
-            Format::Branch | Format::Jump | Format::Pseudo => (0, 0, 0),
+            Format::Branch | Format::Jump | Format::Vector | Format::Pseudo => (0, 0, 0),
         };
         let low_mask = if matches!(op.format(), Format::Store) { 31 } else { 0 };
         rows[op as usize] = Row { bits: op.bits(), least, count, shift, low_mask };
@@ -72,9 +72,17 @@ fn registers(inst: &Inst) -> u32 {
 #[inline(always)]
 pub(super) fn encode(inst: &Inst) -> u32 {
     let row = &ROWS[inst.op as usize];
-    assert!((inst.imm.wrapping_sub(row.least) as u32) < row.count, "{inst:?} has no encoding");
+    if inst.imm.wrapping_sub(row.least) as u32 >= row.count {
+        return encode_vector(inst);
+    }
     let low = inst.imm as u32 & u32::from(row.low_mask);
     row.bits | (inst.imm as u32 ^ low) << row.shift | low << 7 | registers(inst)
+}
+
+#[cold]
+fn encode_vector(inst: &Inst) -> u32 {
+    assert!(inst.op == Opcode::Vector, "{inst:?} has no encoding");
+    VectorInst::unpack(inst.imm as u32).bits() | registers(inst)
 }
 
 /// A branch, or a jump that may link, with its distance in `imm`.

@@ -6,7 +6,7 @@ use rvjit_abi::Register;
 
 use super::code::pair_scratch;
 use crate::machine::Opcode::*;
-use crate::machine::{Format, Inst, Operand, Place};
+use crate::machine::{Format, Inst, Operand, Place, VectorInst};
 
 /// Whether a name needs no quotes.
 pub(super) fn is_plain(name: &str) -> bool {
@@ -101,6 +101,7 @@ fn with_registers(f: &mut Formatter, inst: &Inst, label: &dyn Display) -> fmt::R
         (_, Format::Rounded) => write!(f, "{mnemonic}\t{rd:?}, {rs1:?}, {}", ROUNDINGS[imm as usize]),
         (_, Format::Atomic) => write!(f, "{mnemonic}{}\t{rd:?}, {rs2:?}, ({rs1:?})", ORDERINGS[imm as usize]),
         (_, Format::Fence) => write!(f, "{mnemonic}\t{}, {}", accesses(imm >> 4), accesses(imm)),
+        (_, Format::Vector) => VectorInst::write(f, inst),
         (_, Format::Bare | Format::Pseudo) => f.write_str(mnemonic),
     }
 }

@@ -88,6 +88,8 @@ pub struct BlockData {
     pub cold: bool,
     /// Whether it heads a loop in which no iteration writes memory that another one touches.
     pub independent: bool,
+    /// Whether it heads a loop that has a vector twin for its long runs.
+    pub has_twin: bool,
 }
 
 /// What the front end asked for a buffer's canary.

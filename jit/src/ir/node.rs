@@ -136,6 +136,8 @@ operations! {
     StackAllocate(1),
     /// Frees all that was allocated since its operand was given by `StackSave`.
     StackRestore(1),
+    /// One vector instruction, with its scalar operands and result. Only the vectoriser makes these.
+    Vector(2),
 }
 
 impl Op {
@@ -382,6 +384,11 @@ impl Node {
         Self::new(Op::StackAllocate, Type::Ptr, [size, word(0), word(slot.raw())])
     }
 
+    /// `inst` is a packed [`VectorInst`](crate::machine::VectorInst).
+    pub fn vector(ty: Type, [x, y]: [Value; 2], inst: u32) -> Self {
+        Self::new(Op::Vector, ty, [x, y, word(inst)])
+    }
+
     #[inline]
     pub fn param(ty: Type, index: usize) -> Self {
         Self::new(Op::Param, ty, [word(index as u32)])
@@ -442,6 +449,15 @@ impl Node {
     #[inline]
     pub fn param_index(&self) -> usize {
         self.args[0].index()
+    }
+
+    /// How many bytes can be read at a function's `Param` throughout the call, if the front end said.
+    pub fn readable_bytes(&self) -> u32 {
+        self.args[1].raw()
+    }
+
+    pub fn set_readable_bytes(&mut self, bytes: u32) {
+        self.args[1] = word(bytes);
     }
 
     /// Of a `Load` or `Store`.

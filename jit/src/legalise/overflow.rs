@@ -42,6 +42,14 @@ impl Legaliser<'_> {
             let clamped = self.binary(clamp, x, &bound);
             return self.binary(op, &clamped, y);
         }
+        if op != Op::Shl && x.bits() < XLEN {
+            // A whole word holds the exact result.
+            let [wide_x, wide_y] = [x, y].map(|operand| self.resize(Op::SExt, XLEN, operand));
+            let (exact, limit) = (self.binary(op, &wide_x, &wide_y), 1 << (x.bits() - 1));
+            let raised = self.binary_with(Op::SMax, &exact, -limit);
+            let clamped = self.binary_with(Op::SMin, &raised, limit - 1);
+            return self.resize(Op::SExt, x.bits(), &clamped);
+        }
         let (result, overflow) = self.overflowing(op, signed, x, y);
         let mut limit = self.constant(x.ty, -1);
         if signed {

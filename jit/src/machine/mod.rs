@@ -4,6 +4,7 @@ mod constant;
 mod inst;
 mod opcode;
 mod routine;
+mod vector;
 
 use index_vec::IndexVec;
 use rvjit_abi::{Register, RegisterSet};
@@ -12,6 +13,7 @@ pub use constant::materialise;
 pub use inst::{Helper, Inst, Operand, Place};
 pub use opcode::{Format, Opcode};
 pub use routine::{Choice, Ending, Link, Move, Routine, Section, Virtual};
+pub use vector::{Source, Syntax, VectorInst, VectorOp};
 
 use crate::ir::{Span, Symbol};
 

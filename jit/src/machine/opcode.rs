@@ -29,6 +29,8 @@ pub enum Format {
     Atomic,
     /// The predecessor set in bits 4 to 7 of `imm`, and the successor set in bits 0 to 3.
     Fence,
+    /// The scalar registers of the packed [`VectorInst`](super::VectorInst) in `imm`.
+    Vector,
     /// No operand.
     Bare,
     /// No instruction of the machine.
@@ -286,6 +288,8 @@ instructions! {
 
     CzeroEqz "czero.eqz" Binary 0x0e00_5033 ZICOND,
     CzeroNez "czero.nez" Binary 0x0e00_7033 ZICOND,
+
+    Vector "vector" Vector 0x0000_0000 V,
 }
 
 impl Opcode {

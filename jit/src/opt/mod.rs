@@ -15,8 +15,12 @@ mod ssa;
 mod sweep;
 mod tail;
 mod thread;
+mod vectorise;
 
 pub use callees::{Callees, Summary};
+pub use vectorise::REMARKS;
+
+use rvjit_abi::Cpu;
 
 use self::inline::Inliner;
 use self::loops::{Filler, Keeper, Loops, Rotator, Unroller};
@@ -26,6 +30,7 @@ use self::simplify::{Change, Simplifier};
 use self::ssa::{Copier, Variables};
 use self::sweep::Sweeper;
 use self::thread::Threader;
+use self::vectorise::Vectoriser;
 use crate::cfg::{Cfg, Dominators};
 use crate::ir::{Attributes, Declarations, Function, Op, Symbol};
 use crate::pipeline::{Pass, Timer};
@@ -138,6 +143,7 @@ pub struct Optimiser {
     unroller: Unroller,
     filler: Filler,
     keeper: Keeper,
+    vectoriser: Vectoriser,
     loops: Loops,
     variables: Variables,
     copier: Copier,
@@ -177,7 +183,20 @@ impl Optimiser {
 
     /// Fits the loops of an optimised function to the machine. No caller should inline it after that, since the
     /// other passes see less in it. It takes a valid `cfg`, which will lack the plain blocks that this adds.
-    pub fn finish(&mut self, function: &mut Function, cfg: &mut Cfg, timer: &mut Timer) {
+    pub fn finish(
+        &mut self,
+        function: &mut Function,
+        declarations: &Declarations,
+        cpu: Cpu,
+        cfg: &mut Cfg,
+        timer: &mut Timer,
+    ) {
+        if cfg.loops.len() > 1
+            && cpu.contains(Cpu::V)
+            && timer.time(Pass::Vectorise, || self.vectoriser.run(function, declarations, cfg))
+        {
+            timer.time(Pass::Cfg, || cfg.analyse(function));
+        }
         if cfg.loops.len() > 1 {
             timer.time(Pass::Loops, || self.loops.finish(function, cfg));
         }

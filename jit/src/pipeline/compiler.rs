@@ -9,7 +9,7 @@ use crate::emit::{Code, Encoder};
 use crate::frame::{Frame, Stages};
 use crate::ir::{Declarations, Function, Verifier};
 use crate::opt::{Callees, Optimiser, Summary};
-use crate::{Error, ErrorKind, Result};
+use crate::{Cpu, Error, ErrorKind, Result};
 
 /// The most values, blocks or edges in one function.
 const MAX_FUNCTION_SIZE: usize = 1 << 24;
@@ -69,7 +69,9 @@ impl Compiler {
         code: &mut Code,
     ) -> Result<()> {
         let _span = debug_span!("generate", function = context.name(function)).entered();
-        self.optimiser.finish(function, &mut self.cfg, &mut self.timer);
+        // LLVM IR has no words for vector instructions.
+        let cpu = if matches!(product, Product::Ir) { context.options.cpu - Cpu::V } else { context.options.cpu };
+        self.optimiser.finish(function, context.declarations, cpu, &mut self.cfg, &mut self.timer);
         self.check_optimised(function, context)?;
         let (Self { cfg, backend, frame, stages, encoder, timer, .. }, Context { declarations, options, .. }) =
             (self, context);

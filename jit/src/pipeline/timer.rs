@@ -36,6 +36,7 @@ passes! {
     Rewrite = "rewrite",
     Simplify = "simplify",
     Loops = "loops",
+    Vectorise = "vectorise",
     Lower = "lower",
     Select = "select",
     Schedule = "schedule",

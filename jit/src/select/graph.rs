@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use super::Selection;
 use crate::ir::{Block, Declarations, ExitKind, Function, Op, Type, Value};
-use crate::machine::{Format, Inst, Opcode, Operand, Place, Routine};
+use crate::machine::{Format, Inst, Opcode, Operand, Place, Routine, VectorInst};
 
 /// What one rule wrote.
 pub struct Tile {
@@ -191,6 +191,7 @@ impl Painter<'_> {
             Format::Store => format!("{rs2}, {imm}({rs1})"),
             Format::Branch => format!("{rs1}, {rs2}"),
             Format::Fused => format!("{rd}, {rs1}, {rs2}, {:?}", inst.rs3()),
+            Format::Vector => return vec![fmt::from_fn(|f| VectorInst::write(f, inst)).to_string().replace('\t', " ")],
             Format::Jump | Format::Fence | Format::Bare | Format::Pseudo => String::new(),
         };
         vec![format!("{} {operands}", inst.op.mnemonic())]

@@ -16,6 +16,7 @@ mod form;
 mod graph;
 mod logic;
 mod memory;
+mod vector;
 
 use foldhash::HashMap;
 use index_vec::IndexVec;
@@ -221,9 +222,11 @@ impl<'a> Selector<'a> {
         match node.op {
             Op::Store => self.store(node),
             Op::Call => self.call(value, following),
+            Op::MemCopy | Op::MemMove | Op::MemSet if self.short_bulk(node) => {}
             Op::MemCopy | Op::MemMove | Op::MemSet => self.bulk(node),
             Op::Fence => self.fence(node.ordering()),
             Op::StackRestore => self.restore_stack(node),
+            Op::Vector => self.vector(value, node),
             _ => {
                 let rd = self.own_register(value);
                 match node.op {

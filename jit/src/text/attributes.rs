@@ -13,7 +13,7 @@ use crate::ir::{Attributes, Extension};
 fn is_parameter_hint(word: &[u8]) -> bool {
     matches!(word,
         b"captures" | b"nocapture" | b"readonly" | b"writeonly" | b"readnone" | b"noalias" | b"range"
-        | b"dereferenceable" | b"dereferenceable_or_null" | b"returned" | b"immarg" | b"nofree" | b"sret"
+        | b"dereferenceable_or_null" | b"returned" | b"immarg" | b"nofree" | b"sret"
         | b"initializes" | b"writable" | b"dead_on_unwind" | b"dead_on_return" | b"nofpclass" | b"inreg" | b"noext"
         | b"allocalign" | b"allocptr" | b"byref" | b"alignstack")
 }
@@ -70,6 +70,11 @@ impl Reader<'_> {
                 if bracketed {
                     self.lexer.expect(b')')?;
                 }
+            }
+            b"dereferenceable" => {
+                self.lexer.expect(b'(')?;
+                passing.readable = self.lexer.unsigned()?.try_into().unwrap_or(u32::MAX);
+                self.lexer.expect(b')')?;
             }
             word @ (b"byval" | b"elementtype") => {
                 self.lexer.expect(b'(')?;
@@ -179,6 +184,6 @@ impl Reader<'_> {
 
 impl Default for Passing {
     fn default() -> Self {
-        Self { extension: Extension::None, copied: false, pointee: Ty::NONE, align: 1 }
+        Self { extension: Extension::None, copied: false, pointee: Ty::NONE, align: 1, readable: 0 }
     }
 }

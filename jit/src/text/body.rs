@@ -55,6 +55,9 @@ impl<'s> Reader<'s> {
         self.result = super::convention::Returned { result: body.result, address: hidden.then_some(Value::new(0)) };
         let mut next = Value::new(hidden.into());
         for (param, name, at) in &body.params {
+            if param.ty == Ty::PTR {
+                self.function.nodes[next].set_readable_bytes(param.passing.readable);
+            }
             let operand;
             (operand, next) = self.receive(param.ty, next, *at)?;
             let id = self.locals.introduce(name.clone(), *at)?;

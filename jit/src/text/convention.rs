@@ -32,6 +32,8 @@ pub struct Passing {
     /// The operand of `byval` or `elementtype`, or `Ty::NONE`.
     pub pointee: Ty,
     pub align: u32,
+    /// The bytes that `dereferenceable` promises.
+    pub readable: u32,
 }
 
 /// A parameter or a result.

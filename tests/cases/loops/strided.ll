@@ -26,5 +26,6 @@ loop:
 done:
   ret void
 }
+; cpu: rv64gc rv64gc_zba_zbb
 ; ir: phi ptr
 ; asm-not: mul

@@ -7,6 +7,7 @@
 mod outline;
 mod reduction;
 mod runtime;
+mod simd;
 mod space;
 
 use std::marker::PhantomData;
@@ -19,6 +20,7 @@ pub use reduction::Reduction;
 use reduction::{Fold, Partials};
 use runtime::Runtime;
 pub use runtime::Schedule;
+pub use simd::SimdFor;
 use space::Space;
 
 use super::value::List;

@@ -10,7 +10,7 @@ use crate::emit::compress::{compress_branch, is_short_test};
 use crate::emit::encode::{encode_branch, fits};
 use crate::emit::syntax::instruction;
 use crate::machine::Opcode::{self, *};
-use crate::machine::{Format, Inst, Operand};
+use crate::machine::{Format, Inst, Operand, Source, Syntax, VectorInst, VectorOp};
 
 /// Whether the result and the sources are in float registers.
 fn register_files(op: Opcode) -> (bool, bool) {
@@ -51,8 +51,41 @@ fn random_inst(op: Opcode, random: &mut Rng) -> Inst {
         (_, Format::Rounded) => Inst::immediate(op, rd, rs1, random.choice([0, 1, 2, 3, 4, 7]).unwrap()),
         (_, Format::Atomic) => Inst::new(op, rd, rs1, rs2, random.i32(0..4)),
         (_, Format::Fence) => Inst::bare(op, random.i32(1..16) << 4 | random.i32(1..16)),
+        (_, Format::Vector) => random_vector_inst(random.choice(VectorOp::ALL).copied().unwrap(), random),
         (_, Format::Bare | Format::Pseudo) => Inst::bare(op, 0),
     }
+}
+
+/// Its vector registers differ and are not `v0`, since the assembler refuses some overlaps.
+fn random_vector_inst(op: VectorOp, random: &mut Rng) -> Inst {
+    let mut vectors: Vec<u8> = (1..32).collect();
+    random.shuffle(&mut vectors);
+    let sources = [Source::None, Source::Vector(vectors[2]), Source::Scalar, Source::Immediate(random.i8(-16..32))];
+    let source = random.choice(sources.into_iter().filter(|&source| op.takes(source)).collect::<Vec<_>>()).unwrap();
+    let mut inst = VectorInst { masked: random.bool(), ..VectorInst::new(op, vectors[0], vectors[1], source) };
+    let mut scalar = || Operand::of(Register::new(random.u32(0..32) + 32 * u32::from(op.is_float())));
+    let (mut rd, rs1, mut rs2) =
+        (Operand::ZERO, if source == Source::Scalar { scalar() } else { Operand::ZERO }, Operand::ZERO);
+    match op.syntax() {
+        Syntax::Configure => (rd, inst) = (scalar(), VectorInst::configure(8, 0, inst.masked)),
+        Syntax::Strided => (rs2, inst.vs2) = (scalar(), 0),
+        Syntax::Unit | Syntax::Index => inst.vs2 = 0,
+        Syntax::Extract => (rd, inst.vd, inst.masked) = (scalar(), 0, false),
+        Syntax::Move => (inst.vs2, inst.masked) = (0, false),
+        Syntax::Merge => inst.masked = true,
+        _ if matches!(op, VectorOp::MaskAnd | VectorOp::MaskOr | VectorOp::MaskXor | VectorOp::MaskNand) => {
+            inst.masked = false
+        }
+        _ => {}
+    }
+    match op.syntax() {
+        Syntax::Configure => (inst.width, inst.count) = (8 << random.u32(0..4), random.i8(-3..4)),
+        Syntax::Unit | Syntax::Strided => (inst.width, inst.count) = (8 << random.u32(0..4), random.i8(0..8)),
+        Syntax::Indexed => inst.width = 8 << random.u32(0..4),
+        _ => {}
+    }
+    assert_eq!(VectorInst::unpack(inst.pack()), inst);
+    Inst::new(Vector, rd, rs1, rs2, inst.pack() as i32)
 }
 
 /// A branch has its distance in `imm` here, which the encoder takes only from itself.
@@ -88,6 +121,13 @@ fn every_opcode_matches_llvm() {
         And, Addw, Subw, Unimp,
     ];
     assert_eq!(assert_llvm_agrees(insts), HashSet::from(expected));
+}
+
+#[test]
+fn every_vector_instruction_matches_llvm() {
+    let mut random = Rng::with_seed(2);
+    let insts = VectorOp::ALL.iter().flat_map(|&op| [op; 200]).map(|op| random_vector_inst(op, &mut random));
+    assert_eq!(assert_llvm_agrees(insts), HashSet::new());
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn bytes_of(insts: Vec<Inst>) -> Vec<u8> {
 /// The text section that `llvm-mc` makes of `source`.
 fn assemble(source: &str) -> Vec<u8> {
     let mut assembler = Command::new("llvm-mc-22")
-        .args(["--triple=riscv64", "--mattr=+m,+a,+f,+d,+c,+zba,+zbb,+zbs,+zicond", "--filetype=obj"])
+        .args(["--triple=riscv64", "--mattr=+m,+a,+f,+d,+c,+v,+zba,+zbb,+zbs,+zicond", "--filetype=obj"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

@@ -43,6 +43,7 @@ pub fn accepts(node: &Node, [x, y, z]: [Type; 3]) -> bool {
         Atomic => x == Ptr && y == ty && wide(ty),
         CompareExchange => x == Ptr && y == ty && z == ty && wide(ty),
         Fence => ty == Void,
+        Vector => x != Void && y != Void,
         Opaque => unary && ty != Void,
         StackAllocate => (ty, x) == (Ptr, I64),
         StackRestore => (ty, x) == (Void, Ptr),

@@ -12,8 +12,8 @@ pub use summary::{references, summarise};
 use super::Context;
 use super::callees::Callee;
 use super::edit::callee;
-use crate::cfg::Cfg;
-use crate::ir::{Attributes, Block, ExitKind, Flags, Function, List, Op, Value};
+use crate::cfg::{Cfg, Loop};
+use crate::ir::{Attributes, Block, ExitKind, Flags, Function, List, Node, Op, Value};
 
 /// The sizes up to which a callee is inlined, in instructions beyond those that pass its arguments.
 struct Limits {
@@ -85,6 +85,7 @@ impl Inliner {
                 if let Some(Choice { body, size, internal }) = choice {
                     budget -= size;
                     inlined = Inlined { any: true, internal: inlined.internal || internal };
+                    withdraw_promise(function, cfg, block, body);
                     if tail.is_none() {
                         function.blocks[block].body =
                             function.bodies.duplicate(List { len: index as u32, ..data.body });
@@ -157,4 +158,14 @@ fn choose<'a>(function: &Function, context: Context<'a>, value: Value, heat: imp
 
 fn is_used_once(callee: &Callee) -> bool {
     !callee.root && callee.calls == 1 && callee.mentions == 1
+}
+
+/// A loop's promise of independent iterations does not cover what the functions that it calls write.
+fn withdraw_promise(function: &mut Function, cfg: &Cfg, block: Block, callee: &Function) {
+    let mut region = cfg.loop_of[block];
+    while region != Loop::ROOT {
+        let header = &mut function.blocks[cfg.loops[region].header];
+        header.independent = header.independent && !callee.nodes.iter().any(Node::has_effect);
+        region = cfg.loops[region].parent;
+    }
 }

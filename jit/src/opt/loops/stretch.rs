@@ -137,7 +137,7 @@ fn moved(function: &Function, test: &Test, value: Value, distance: i64) -> Optio
 
 fn pays(function: &Function, induction: &Induction) -> bool {
     let data = &function.blocks[induction.shape.header];
-    if data.cold || data.body.len > MAX_NODES {
+    if data.cold || data.has_twin || data.body.len > MAX_NODES {
         return false;
     }
     let ops = function.body(induction.shape.header).iter().map(|&value| function.nodes[value].op);

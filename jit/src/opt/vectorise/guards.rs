@@ -1,0 +1,271 @@
+//! Proves that a strip of iterations may make each access at once, or finds the conditions on which it may.
+//!
+//! Within a strip, all of one access happens before any of the next. That is wrong only where the later access, in
+//! an earlier iteration, shares a byte with the earlier one, and one of them is a store.
+
+use super::Verdict;
+use super::escapes::Escapes;
+use super::graph::{Graph, Widening};
+use super::memory::{Access, Address};
+use super::outline::Outline;
+use crate::ir::{Block, Condition, Declarations, Op, Type, Value};
+use crate::opt::alias::{Base, Location};
+
+/// With any guard, the count is below this and strides have 32 bits, so that no extent overflows.
+pub const MAX_GUARDED_COUNT: i64 = 0x7fff_f000;
+const MAX_PAIRS: usize = 24;
+/// A dependence over fewer iterations is not worth a guard.
+const LEAST_DISTANCE: i64 = 16;
+/// A wider range of indices is taken for no bound at all.
+const MAX_TABLE: i64 = 1 << 24;
+
+const WRAPS: &str = "an index wraps around";
+const DEPENDS: &str = "an iteration depends on an earlier one through memory";
+
+/// The bytes `low..high` from `base + step * n`, in iteration `n`.
+#[derive(Clone, Copy)]
+struct Stream {
+    base: Value,
+    step: Value,
+    low: i64,
+    high: i64,
+}
+
+impl Stream {
+    fn is_parallel(&self, other: &Self) -> bool {
+        (self.base, self.step) == (other.base, other.step)
+    }
+
+    fn size(&self) -> i64 {
+        self.high - self.low
+    }
+
+    fn include(&mut self, other: &Self) {
+        (self.low, self.high) = (self.low.min(other.low), self.high.max(other.high));
+    }
+}
+
+/// Two streams that only a guard can tell apart.
+#[derive(Clone, Copy)]
+struct Pair {
+    first: Stream,
+    second: Stream,
+    /// Whether all of `first` comes before all of `second`, in both loops.
+    is_ordered: bool,
+}
+
+#[derive(Default)]
+pub struct Guards {
+    /// What must hold, in the order of testing.
+    pub conditions: Vec<Value>,
+    pairs: Vec<Pair>,
+}
+
+pub struct Prover<'a> {
+    pub graph: &'a mut Graph,
+    pub guards: &'a mut Guards,
+    pub escapes: &'a mut Escapes,
+    pub outline: &'a Outline<'a>,
+    pub declarations: &'a Declarations,
+    /// The iterations of the vector loop: at least two.
+    pub count: Value,
+}
+
+impl Prover<'_> {
+    /// `promised` says that iterations are independent, and `assumes` which widenings the count rests on.
+    pub fn prove(&mut self, accesses: &[Access], promised: bool, mut assumes: u32) -> Verdict {
+        self.guards.conditions.clear();
+        self.guards.pairs.clear();
+        // The promise does not cover a variable that the iterations share only because they run in turn.
+        let is_private = |access: &Access| access.is_store && (access.is_fixed() || self.may_be_on_stack(access));
+        let promised = promised && !accesses.iter().any(is_private);
+        for (index, later) in accesses.iter().enumerate() {
+            if !later.is_needed(self.graph) {
+                continue;
+            }
+            if let Address::Strided { step, assumes: own, .. } = later.address {
+                assumes |= own;
+                // The elements of a strided store are written in any order.
+                if later.is_store && !promised {
+                    self.require_stride(step, later.ty.bytes().into())?;
+                }
+            }
+            for earlier in &accesses[..index] {
+                let is_swapped = later.turn < earlier.turn;
+                let matters = (earlier.is_store || later.is_store) && earlier.turn != later.turn;
+                if matters && (is_swapped || !promised) && earlier.is_needed(self.graph) {
+                    let (first, second) = if is_swapped { (later, earlier) } else { (earlier, later) };
+                    self.order(first, second, is_swapped)?;
+                }
+            }
+        }
+        (0..self.graph.widenings.len()).filter(|index| assumes >> index & 1 != 0).try_for_each(|i| self.widen(i))?;
+        (0..self.guards.pairs.len()).try_for_each(|index| self.separate(self.guards.pairs[index]))
+    }
+
+    fn require(&mut self, condition: Value, otherwise: &'static str) -> Verdict {
+        match self.graph.as_constant(condition) {
+            Some(0) => return Err(otherwise),
+            None if !self.guards.conditions.contains(&condition) => self.guards.conditions.push(condition),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Requires a step to be at least `size` long, in either direction.
+    fn require_stride(&mut self, step: Value, size: i64) -> Verdict {
+        let shifted = self.graph.add_constant(step, size - 1);
+        let is_long = self.graph.compare_with(Condition::Uge, shifted, 2 * size - 1);
+        self.require(is_long, DEPENDS)
+    }
+
+    fn require_32_bits(&mut self, extend: Op, value: Value, otherwise: &'static str) -> Verdict {
+        let low = self.graph.convert(Op::Trunc, Type::I32, value);
+        let extended = self.graph.convert(extend, Type::WORD, low);
+        let is_same = self.graph.compare(Condition::Eq, extended, value);
+        if extended == value { Ok(()) } else { self.require(is_same, otherwise) }
+    }
+
+    fn widen(&mut self, index: usize) -> Verdict {
+        let Widening { extend, start, step } = self.graph.widenings[index];
+        // A start that is out of range in the direction of travel takes the end with it.
+        let offset = self.graph.split(start).1;
+        if offset != 0 && self.graph.as_constant(step).is_none_or(|step| step.signum() != offset.signum()) {
+            self.require_32_bits(extend, start, WRAPS)?;
+        }
+        let last = self.graph.advance(start, step, self.count);
+        self.require_32_bits(extend, last, WRAPS)
+    }
+
+    fn location(&self, access: &Access) -> Location {
+        Location::new(&self.graph.function, access.address.start(), 0, u64::MAX)
+    }
+
+    fn may_be_on_stack(&self, access: &Access) -> bool {
+        let function = &self.graph.function;
+        match self.location(access).object(function) {
+            Base::Slot(_) => true,
+            Base::Symbol(_) => false,
+            Base::Value(value) => {
+                let is_foreign = matches!(function.nodes[value].op, Op::Load | Op::Call);
+                !is_foreign && function.homes[value] != Block::ENTRY && !function.slots.is_empty()
+            }
+        }
+    }
+
+    fn stream(&mut self, access: &Access) -> Verdict<Stream> {
+        let start = access.address.start();
+        let (base, offset) = match self.graph.split(start) {
+            (Some(base), offset) if offset.unsigned_abs() < 1 << 32 => (base, offset),
+            _ => (start, 0),
+        };
+        let (zero, size) = (self.graph.word(0), i64::from(access.ty.bytes()));
+        let (step, low, high) = match access.address {
+            Address::Fixed(_) => (zero, 0, 0),
+            Address::Strided { step, .. } => (step, 0, 0),
+            Address::Indexed { offset, .. } => match self.graph.facts(offset).range {
+                range if -MAX_TABLE < range.low && range.high < MAX_TABLE => (zero, range.low, range.high),
+                _ => return Err("an indexed access may overlap another"),
+            },
+        };
+        Ok(Stream { base, step, low: offset + low, high: offset + high + size })
+    }
+
+    /// Whether two accesses, one of them a store, are surely to different objects.
+    fn are_apart(&mut self, accesses: [&Access; 2]) -> bool {
+        let (function, [one, other]) = (&self.graph.function, accesses.map(|access| self.location(access)));
+        if !one.may_overlap(&other, function, self.declarations)
+            || [one, other].iter().any(|place| place.is_read_only(function, self.declarations))
+        {
+            return true;
+        }
+        match [one, other].map(|place| place.object(function)) {
+            [Base::Slot(slot), Base::Value(_)] | [Base::Value(_), Base::Slot(slot)] => {
+                !self.escapes.is_exposed(function, self.declarations, self.outline.cfg, slot, self.outline.region)
+            }
+            _ => false,
+        }
+    }
+
+    /// Lets a strip make all of `first` before `second`. `is_swapped` says that the scalar loop has them the other way.
+    fn order(&mut self, first: &Access, second: &Access, is_swapped: bool) -> Verdict {
+        if self.are_apart([first, second]) {
+            return Ok(());
+        }
+        let (first, second) = (self.stream(first)?, self.stream(second)?);
+        if first.is_parallel(&second) {
+            return self.order_parallel(first, second, is_swapped);
+        }
+        let joins = |pair: &Pair, one, other| pair.first.is_parallel(one) && pair.second.is_parallel(other);
+        let pairs = &mut self.guards.pairs;
+        if let Some(pair) = pairs.iter_mut().find(|pair| joins(pair, &first, &second) || joins(pair, &second, &first)) {
+            let is_same_way = pair.first.is_parallel(&first);
+            pair.first.include(if is_same_way { &first } else { &second });
+            pair.second.include(if is_same_way { &second } else { &first });
+            pair.is_ordered &= is_same_way && !is_swapped;
+        } else {
+            pairs.push(Pair { first, second, is_ordered: !is_swapped });
+        }
+        if pairs.len() > MAX_PAIRS { Err("too many of its arrays may overlap") } else { Ok(()) }
+    }
+
+    fn order_parallel(&mut self, mut first: Stream, second: Stream, is_swapped: bool) -> Verdict {
+        let overlaps = first.low < second.high && second.low < first.high;
+        let step = match self.graph.as_constant(first.step) {
+            _ if overlaps && is_swapped => return Err(DEPENDS),
+            Some(0) => return if overlaps { Err(DEPENDS) } else { Ok(()) },
+            Some(step) if i32::try_from(step).is_ok() => step,
+            _ => {
+                first.include(&second);
+                return self.require_stride(first.step, first.size());
+            }
+        };
+        // After how many iterations `first` reaches the bytes of `second`, unless it steps over them.
+        let lead = if step > 0 { second.low - first.low } else { first.high - second.high };
+        let distance = ((lead - first.size()).div_euclid(step.abs()) + 1).max(1);
+        if step.abs() * distance >= lead + second.size() {
+            return Ok(());
+        }
+        let ends_sooner = self.graph.compare_with(Condition::Ule, self.count, distance);
+        if distance < LEAST_DISTANCE { Err(DEPENDS) } else { self.require(ends_sooner, DEPENDS) }
+    }
+
+    /// Adds the guard for a pair: that a difference of addresses lies outside a range, modulo 2⁶⁴.
+    fn separate(&mut self, Pair { first, second, is_ordered }: Pair) -> Verdict {
+        self.require_32_bits(Op::SExt, first.step, "a stride is too long")?;
+        self.require_32_bits(Op::SExt, second.step, "a stride is too long")?;
+        let graph = &mut *self.graph;
+        let step = graph.as_constant(first.step).filter(|&step| is_ordered && step != 0 && first.step == second.step);
+        let (position, width) = if let Some(step) = step {
+            // As above: `second` may trail `first`, or lead it by the whole loop.
+            let (ahead, behind, lead) = match step > 0 {
+                true => (second.base, first.base, second.low - first.low),
+                false => (first.base, second.base, first.high - second.high),
+            };
+            let (bases, length) = (graph.subtract(ahead, behind), graph.word(step.abs()));
+            let extent = graph.multiply(self.count, length);
+            let margin = first.size() + second.size() - 2 * step.abs() - 1;
+            (graph.add_constant(bases, lead + second.size() - step.abs() - 1), graph.add_constant(extent, margin))
+        } else {
+            let [(start, length), (other_start, other_length)] =
+                [first, second].map(|one| extent(graph, one, self.count));
+            let (lead, last) = (graph.subtract(other_start, start), graph.add_constant(other_length, -1));
+            (graph.add(lead, last), graph.add(length, last))
+        };
+        let is_apart = graph.compare(Condition::Uge, position, width);
+        self.require(is_apart, DEPENDS)
+    }
+}
+
+/// The lowest address of a stream over `count` iterations, and the length from there.
+fn extent(graph: &mut Graph, stream: Stream, count: Value) -> (Value, Value) {
+    let (last, zero) = (graph.add_constant(count, -1), graph.word(0));
+    let travel = graph.multiply(last, stream.step);
+    let (below, above) = match graph.as_constant(stream.step) {
+        Some(0..) => (zero, travel),
+        Some(_) => (travel, zero),
+        None => (graph.binary(Op::SMin, travel, zero), graph.binary(Op::SMax, travel, zero)),
+    };
+    let (start, length) = (graph.add(stream.base, below), graph.subtract(above, below));
+    (graph.add_constant(start, stream.low), graph.add_constant(length, stream.size()))
+}

@@ -1,0 +1,96 @@
+//! The first look at a loop, which turns most away: its shape, its size and the kinds of its operations.
+
+use super::Verdict;
+use crate::cfg::{Cfg, Loop};
+use crate::ir::{Block, Edge, ExitKind, Function, Op};
+
+/// These bound the time that one loop takes, and the depth of every walk over its graph.
+const MAX_NODES: usize = 400;
+const MAX_BLOCKS: usize = 32;
+const MAX_PARAMS: usize = 16;
+
+/// An innermost loop with one edge back and one edge out, in which nothing but stores has an effect.
+#[derive(Clone, Copy)]
+pub struct Outline<'a> {
+    pub cfg: &'a Cfg,
+    pub region: Loop,
+    pub header: Block,
+    /// The header comes first, the source of `back` last, and every other edge leads forwards.
+    pub blocks: &'a [Block],
+    pub back: Edge,
+    /// The block that `out` leaves.
+    pub test: Block,
+    pub out: Edge,
+}
+
+impl<'a> Outline<'a> {
+    pub fn of(function: &Function, cfg: &'a Cfg, region: Loop) -> Verdict<Self> {
+        let (header, blocks) = (cfg.loops[region].header, cfg.blocks(region));
+        let (back, out) = (Edge::NONE, Edge::NONE);
+        let mut outline = Self { cfg, region, header, blocks, back, test: Block::NONE, out };
+        if blocks.len() > MAX_BLOCKS || function.params(header).len() > MAX_PARAMS {
+            return Err("it is too large");
+        }
+        if !cfg.loops[region].natural {
+            return Err("it has more than one way in");
+        }
+        let mut size = 0;
+        for &block in blocks {
+            outline.follow_exit(function, block)?;
+            size += function.body(block).len() + function.params(block).len();
+            if size > MAX_NODES {
+                return Err("it is too large");
+            }
+            for node in function.body(block).iter().map(|&value| &function.nodes[value]) {
+                match node.op {
+                    Op::Load | Op::Store if node.access().volatile => return Err("it has a volatile or atomic access"),
+                    Op::Load | Op::Store => {}
+                    Op::Call | Op::MemCopy | Op::MemMove | Op::MemSet | Op::ThreadLocal => {
+                        return Err("it calls a function");
+                    }
+                    op if op.is_pure() => {}
+                    _ => return Err("it has an effect other than a store"),
+                }
+            }
+        }
+        if outline.out == Edge::NONE { Err("it never ends") } else { Ok(outline) }
+    }
+
+    fn follow_exit(&mut self, function: &Function, block: Block) -> Verdict {
+        let exit = &function.blocks[block].exit;
+        if !matches!(exit.kind, ExitKind::Jump | ExitKind::Branch) {
+            return Err("it has a switch");
+        }
+        for edge in exit.edges() {
+            let target = function.edges[edge].target;
+            if !self.contains(target) {
+                if self.out != Edge::NONE {
+                    return Err("it has more than one way out");
+                }
+                (self.test, self.out) = (block, edge);
+            } else if self.cfg.positions[target] <= self.cfg.positions[block] {
+                if target != self.header || self.back != Edge::NONE {
+                    return Err("it has more than one way back");
+                }
+                self.back = edge;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `block`, which may be `Block::NONE` or newer than the analysis, is in the loop.
+    pub fn contains(&self, block: Block) -> bool {
+        block.index() < self.cfg.positions.len() && self.cfg.contains(self.region, block)
+    }
+
+    /// The edges into the loop.
+    pub fn entries(&self) -> impl Iterator<Item = Edge> + use<'a> {
+        let back = self.back;
+        self.cfg.predecessors(self.header).iter().map(|from| from.edge).filter(move |&edge| edge != back)
+    }
+
+    /// Whether the iteration that leaves the loop is a whole one.
+    pub fn tests_last(&self) -> bool {
+        self.blocks.last() == Some(&self.test)
+    }
+}

@@ -1,0 +1,82 @@
+//! Rules for conditions and choices.
+
+use super::super::program::{Input, MASK, Phase, Register, Step};
+use super::{Forms, LACKING, Selector, Verdict, commutative};
+use crate::ir::{Condition, FloatCondition, Op, Type, Value};
+use crate::machine::VectorOp::*;
+
+impl Selector<'_> {
+    /// The mask for a condition, or none for `Value::NONE`.
+    pub(super) fn mask(&mut self, condition: Value) -> Verdict<Register> {
+        if condition == Value::NONE { Ok(Register::NONE) } else { self.vector(condition, MASK) }
+    }
+
+    pub(super) fn compute_mask(&mut self, value: Value) -> Verdict<Register> {
+        if !self.graph.varies(value) {
+            let byte = self.graph.convert(Op::ZExt, Type::I8, value);
+            let test = Step::new(Sne, u8::BITS, self.splat(byte, u8::BITS), Input::Immediate(0));
+            return Ok(self.program.define(Phase::Before, MASK, test));
+        }
+        let node = self.graph.node(value);
+        let [x, y, _] = node.args;
+        let step = match node.op {
+            Op::Compare => self.compare(node.condition(), x, y)?,
+            Op::FCompare => self.binary(float_comparison(node.float_condition()), x, y, self.graph.ty(x).bits())?,
+            _ if self.graph.negation(value).is_some() => return self.opposite(x),
+            Op::And | Op::Or | Op::Xor => {
+                let op = [MaskAnd, MaskOr, MaskXor][node.op as usize - Op::And as usize];
+                Step::new(op, 0, self.mask(x)?, Input::Vector(self.mask(y)?))
+            }
+            _ => return Err(LACKING),
+        };
+        Ok(self.define(MASK, step))
+    }
+
+    fn opposite(&mut self, condition: Value) -> Verdict<Register> {
+        let step = match self.graph.sole(condition, Op::Compare) {
+            Some(test) => self.compare(test.condition().inverse(), test.args[0], test.args[1])?,
+            None => self.mask(condition).map(|mask| Step::new(MaskNand, 0, mask, Input::Vector(mask)))?,
+        };
+        Ok(self.define(MASK, step))
+    }
+
+    fn compare(&mut self, mut condition: Condition, mut x: Value, mut y: Value) -> Verdict<Step> {
+        use Condition as C;
+        let (width, are_natural) = self.graph.ordering_width(x, y);
+        if matches!(condition, C::Sgt | C::Sge | C::Ugt | C::Uge) {
+            (condition, x, y) = (condition.swapped(), y, x);
+        }
+        let forms = match (condition, condition.is_signed() && !are_natural) {
+            (C::Eq, _) => commutative(Seq),
+            (C::Ne, _) => commutative(Sne),
+            (C::Slt | C::Ult, true) => [Some(Slt), Some(Sgt)],
+            (C::Slt | C::Ult, false) => [Some(Sltu), Some(Sgtu)],
+            (_, true) => [Some(Sle), None],
+            (_, false) => [Some(Sleu), None],
+        };
+        self.binary(forms, x, y, width)
+    }
+
+    /// Only the arm for a true condition can be a scalar.
+    pub(super) fn merge(&mut self, [condition, x, y]: [Value; 3], width: u32) -> Verdict<Register> {
+        let is_reversed =
+            self.graph.varies(x) && !self.graph.varies(y) && self.graph.sole(condition, Op::Compare).is_some();
+        let (x, y) = if is_reversed { (y, x) } else { (x, y) };
+        let op = if self.graph.ty(x).is_float() && !self.graph.varies(x) { Fmerge } else { Merge };
+        let step = Step::new(op, width, self.vector(y, width)?, self.input(op, x, width)?);
+        let mask = if is_reversed { self.opposite(condition)? } else { self.mask(condition)? };
+        Ok(self.define(width, Step { mask, ..step }))
+    }
+}
+
+fn float_comparison(condition: FloatCondition) -> Forms {
+    match condition {
+        FloatCondition::Oeq => commutative(Feq),
+        FloatCondition::Une => commutative(Fne),
+        FloatCondition::Olt => [Some(Flt), Some(Fgt)],
+        FloatCondition::Ole => [Some(Fle), Some(Fge)],
+        FloatCondition::Ogt => [Some(Fgt), Some(Flt)],
+        FloatCondition::Oge => [Some(Fge), Some(Fle)],
+        _ => unreachable!("{condition:?} was simplified"),
+    }
+}
