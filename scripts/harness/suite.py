@@ -29,7 +29,7 @@ class Cpu:
 CPUS = (
     Cpu("sifive-u54", "rv64gc"),
     Cpu("rv64,zbs=false,zbc=false,zfa=false,zawrs=false,zicbom=false,zicboz=false,zihintntl=false", "rv64gc_zba_zbb"),
-    Cpu("rva22u64,v=true,vlen=256,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true", "rva22u64"),
+    Cpu("rva22u64,v=true,vlen=256,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true", "rv64gcv_zba_zbb_zbs"),
     Cpu("rva23u64", "rva23u64"),
 )
 

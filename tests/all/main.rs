@@ -23,3 +23,4 @@ mod signatures;
 mod text;
 #[cfg(target_arch = "riscv64")]
 mod tools;
+mod vectors;

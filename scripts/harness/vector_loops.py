@@ -1,0 +1,78 @@
+"""Runs seeded random loops as vector code, at three vector lengths, and compares each with its scalar code."""
+
+import argparse
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import random_loop, tools
+
+BATCH = 100
+# QEMU takes every freedom that the specification gives it.
+HOSTILE = "rva22u64,v=true,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true"
+LENGTHS = (128, 256, 1024)
+# A suite in which fewer loops get vector code would show little.
+LEAST_VECTORISED = 0.4
+
+
+@dataclass(frozen=True)
+class Outcome:
+    failures: list[str]
+    remarks: Counter[str]
+
+
+def build(rvjit: Path, ir: Path, driver: Path, cpu: str) -> tuple[Path, str]:
+    """Gives the program, and the remarks on its loops."""
+    program, options = ir.with_name(cpu), ["--cpu", cpu, "--check", "--remarks", "--jobs", "1"]
+    compiled = tools.check([rvjit, "compile", ir, *options, "--emit", "obj", "-o", program.with_suffix(".o")])
+    tools.check([*tools.link_command(program.with_suffix(".o"), program), driver])
+    return program, compiled.stderr
+
+
+def run_batch(rvjit: Path, driver: Path, seeds: Sequence[int]) -> Outcome:
+    with tempfile.TemporaryDirectory() as folder:
+        ir = Path(folder, "loops.ll")
+        ir.write_text(random_loop.module(seeds))
+        scalar, _ = build(rvjit, ir, driver, tools.ISA)
+        vector, remarks = build(rvjit, ir, driver, "rv64gcv_zba_zbb")
+        expected, failures = tools.check([tools.QEMU, scalar]).stdout.splitlines(), []
+        for length in LENGTHS[:1] if tools.ON_BOARD else LENGTHS:
+            done = tools.run(["env", f"QEMU_CPU={HOSTILE},vlen={length}", tools.QEMU, vector], cpu_seconds=120)
+            lines, where = done.stdout.splitlines(), "" if tools.ON_BOARD else f" with {length}-bit vectors"
+            failures += [f"seed {seeds[i]} differs{where}" for i, line in enumerate(lines) if line != expected[i]]
+            if len(lines) < len(seeds):
+                failures.append(f"seed {seeds[len(lines)]}: {tools.describe_status(done.returncode)}{where}")
+    return Outcome(failures, Counter(re.findall(r"(?m)(?<=\d: )(vectorised|not vectorised: .*)", remarks)))
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser("scripts/vector-loops", description=__doc__)
+    parser.add_argument("--count", type=int, default=500, metavar="N", help="how many seeds (default: 500)")
+    parser.add_argument("--first", type=int, default=1, metavar="SEED", help="the first seed (default: 1)")
+    parser.add_argument("--jobs", type=int, default=tools.CORES, metavar="N", help="batches at a time")
+    parser.add_argument("--print", action="store_true", help="only print the IR")
+    given = parser.parse_args()
+    seeds = range(given.first, given.first + given.count)
+    if given.print:
+        print(random_loop.module(seeds))
+        return True
+    rvjit = tools.find_rvjit(riscv=False, profile="dev")
+    with tempfile.TemporaryDirectory() as folder:
+        driver = Path(folder, "driver.o")
+        tools.check([*tools.CLANG, "-O2", "-c", tools.ROOT / "tests/vectors/driver.c", "-o", driver])
+        batches = [seeds[start : start + BATCH] for start in range(0, len(seeds), BATCH)]
+        outcomes = list(tools.parallel(lambda batch: run_batch(rvjit, driver, batch), batches, given.jobs))
+    failures = [failure for outcome in outcomes for failure in outcome.failures]
+    remarks = sum((outcome.remarks for outcome in outcomes), Counter[str]())
+    print(*(f"{count:6} {remark}" for remark, count in remarks.most_common()), *failures, sep="\n")
+    print(f"vector-loops: {len(seeds)} loops, {len(failures)} failures")
+    if len(seeds) >= BATCH and remarks["vectorised"] < LEAST_VECTORISED * len(seeds):
+        raise tools.Failure("too few loops were vectorised")
+    return not failures
+
+
+if __name__ == "__main__":
+    tools.main(main)
