@@ -1,0 +1,51 @@
+"""Counts OpenMP kernels, vectorised by rvjit from scalar IR, beside clang's own vectorised build of the same file."""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+from benchmark import measure
+from benchmark.table import Column, Figures, Table, ratios
+from harness import tools
+from harness.tools import Command, Failure
+
+ISA = "rv64gcv_zba_zbb"
+MODEL = "rva23u64,vlen=256"
+CLANG = ("clang-22", "--target=riscv64-linux-gnu", "-O2", "-fno-math-errno")
+REORDERING = ("-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math")
+
+
+def count(command: Command) -> tuple[Figures, Figures, str]:
+    """The instructions and cycles of each kernel on one thread, and what the program prints."""
+    done = tools.check(["env", "OMP_NUM_THREADS=1", measure.RVCOUNT, "-cpu", MODEL, *command], cpu_seconds=300)
+    spans = re.findall(r"(?m)^rvcount (?!setup |total )(\S+) (\d+) (\d+)$", done.stderr)
+    return {span[0]: int(span[1]) for span in spans}, {span[0]: int(span[2]) for span in spans}, done.stdout
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser("bench/run vectors", description=__doc__)
+    parser.add_argument("source", nargs="?", type=Path, default=tools.ROOT / "bench/vectors/kernels.c")
+    parser.add_argument("--markdown", action="store_true", help="print the table as Markdown")
+    given = parser.parse_args()
+    rvjit = tools.find_rvjit(riscv=True, profile="quick")
+    with tempfile.TemporaryDirectory() as folder:
+        ir, peer, clang = Path(folder, "kernels.ll"), Path(folder, "kernels"), [*CLANG, *REORDERING, given.source]
+        tools.check([*clang, f"-march={tools.ISA}", "-fopenmp", "-fno-unroll-loops", "-S", "-emit-llvm", "-o", ir])
+        tools.check([*clang, f"-march={ISA}", "-fuse-ld=lld-22", "-lm", "-o", peer])
+        instructions, cycles, output = count([rvjit, "run", "--cpu", ISA, ir])
+        peer_instructions, peer_cycles, expected = count([peer])
+    if output != expected:
+        raise Failure(f"rvjit's build prints\n{output}and clang's prints\n{expected}".rstrip())
+    columns = [
+        Column("instructions", instructions, 0),
+        Column("times clang's", ratios(instructions, peer_instructions), 2),
+        Column("cycles", cycles, 0),
+        Column("times clang's", ratios(cycles, peer_cycles), 2),
+    ]
+    print(Table("Vectorised kernels", columns).render({name: name for name in cycles}, given.markdown))
+    return True
+
+
+if __name__ == "__main__":
+    tools.main(main)
