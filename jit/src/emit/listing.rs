@@ -243,7 +243,8 @@ impl Scope<'_> {
         let literals = &assembly.literals;
         if !literals.words.is_empty() {
             write_section(out, Section::ReadOnly, WORD)?;
-            write_words(out, self.place(Place::Literal(0)), &literals.words)?;
+            writeln!(out, "{}:", self.place(Place::Literal(0)))?;
+            write_words(out, &literals.words)?;
         }
         for (index, table) in literals.tables.iter().enumerate() {
             write_section(out, Section::Relocated, WORD)?;
@@ -265,9 +266,10 @@ fn write_section(out: &mut String, section: Section, align: u32) -> fmt::Result 
     writeln!(out, "\n\t.section\t{}, {flags}\n\t.balign\t{align}", section.name())
 }
 
-fn write_words(out: &mut String, label: impl Display, words: &[u64]) -> fmt::Result {
-    writeln!(out, "{label}:")?;
-    words.iter().try_for_each(|word| writeln!(out, "\t.8byte\t{word:#018x}"))
+fn write_words(out: &mut String, words: &[u64]) -> fmt::Result {
+    words.chunks(4).try_for_each(|line| {
+        writeln!(out, "\t.8byte\t{}", line.iter().map(|word| format!("{word:#018x}")).collect::<Vec<_>>().join(", "))
+    })
 }
 
 /// Writes from `start` to `end` of a datum that starts with `bytes`.
@@ -289,7 +291,8 @@ fn write_list_entry(out: &mut String, kind: &str, priority: u32, function: impl 
 fn write_canary_support(out: &mut String, masks: &[u64], declarations: &Declarations) -> fmt::Result {
     let (handler, abort) = (Helper::CanaryHandler.name(), Helper::Abort.name());
     write_section(out, Section::Data, WORD)?;
-    write_words(out, ".Lsecrets", masks)?;
+    writeln!(out, ".Lsecrets:")?;
+    write_words(out, masks)?;
     write_section(out, Section::Relocated, WORD)?;
     if declarations.find(handler).is_none_or(|symbol| declarations.symbols[symbol].linkage == Linkage::Internal) {
         writeln!(out, "\t.weak\t{handler}")?;
@@ -299,7 +302,8 @@ fn write_canary_support(out: &mut String, masks: &[u64], declarations: &Declarat
     let routines = Routines::get();
     write_section(out, Section::Text, Routines::ALIGNMENT)?;
     writeln!(out, ".Lcanary:\n\t# The routines that canaries share.\n\tlla\t{}, .Llinks", Register::T1)?;
-    write_bytes(out, &routines.bytes, 8, routines.bytes.len() as u64)?;
+    let words = routines.bytes[8..].as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+    write_words(out, &words.collect::<Vec<_>>())?;
     for routine in Routine::ALL {
         writeln!(out, "\t.set\t.Lcanary{routine:?}, .Lcanary+{}", routines.entry(routine))?;
     }

@@ -65,6 +65,7 @@ pub struct Routines {
 impl Routines {
     /// The longest name in a descriptor, in bytes.
     pub const MAX_NAME: usize = 400;
+    /// Of their start and of their end.
     pub const ALIGNMENT: u32 = 8;
 
     pub fn get() -> &'static Self {
