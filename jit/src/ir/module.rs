@@ -41,6 +41,8 @@ bitflags::bitflags! {
         const READ_ONLY = 1 << 7;
         /// Its buffers get canaries even where only marked ones do.
         const STACK_PROTECT = 1 << 8;
+        /// Another optimiser has been over its module. This only saves compile time.
+        const OPTIMISED = 1 << 9;
     }
 }
 

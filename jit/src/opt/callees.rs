@@ -5,7 +5,7 @@
 
 use index_vec::IndexVec;
 
-use crate::ir::{Declarations, Definition, Function, FunctionId, Linkage, Module, Op, Span, Symbol};
+use crate::ir::{Attributes, Declarations, Definition, Function, FunctionId, Linkage, Module, Op, Span, Symbol};
 
 /// What optimising a function found out about it.
 #[derive(Clone, Debug, Default)]
@@ -48,6 +48,8 @@ pub(super) struct Callee {
 pub struct Callees {
     functions: IndexVec<FunctionId, Callee>,
     references: Vec<FunctionId>,
+    /// Whether any of the module shows that it came optimised.
+    pub(super) optimised: bool,
 }
 
 /// The function that must be compiled for a symbol to have an address.
@@ -62,7 +64,9 @@ impl Callees {
     /// Finds which functions refer to which. They need not have been verified.
     pub fn new(module: &Module) -> Self {
         let functions = module.functions.iter().map(|_| Callee::default()).collect();
-        let mut callees = Self { functions, references: Vec::new() };
+        let optimised =
+            module.declarations.symbols.iter().any(|symbol| symbol.attributes.contains(Attributes::OPTIMISED));
+        let mut callees = Self { functions, references: Vec::new(), optimised };
         callees.find_roots(module);
         for (id, function) in module.functions.iter_enumerated() {
             callees.find_references(id, function, &module.declarations);
@@ -160,10 +164,6 @@ impl Callees {
             pending.extend(targets.iter().filter(|&&target| !std::mem::replace(&mut needed[target], true)));
         }
         needed.indices().filter(|&id| needed[id]).filter_map(|id| Some((id, self.functions[id].body.take()?))).collect()
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.functions.is_empty()
     }
 
     /// What is known of the function that a call to `symbol` is sure to reach.

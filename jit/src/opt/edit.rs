@@ -9,7 +9,14 @@ pub fn resolve(function: &mut Function, value: Value) -> Value {
     if function.nodes[value].op == Op::Alias { shorten(function, value) } else { value }
 }
 
-fn shorten(function: &mut Function, mut value: Value) -> Value {
+#[inline]
+fn shorten(function: &mut Function, value: Value) -> Value {
+    let target = function.nodes[value].args[0];
+    if function.nodes[target].op == Op::Alias { shorten_chain(function, value) } else { target }
+}
+
+#[cold]
+fn shorten_chain(function: &mut Function, mut value: Value) -> Value {
     let end = function.resolve(value);
     while value != end {
         value = std::mem::replace(&mut function.nodes[value].args[0], end);

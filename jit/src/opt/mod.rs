@@ -46,7 +46,9 @@ const BLOCKS_PER_PLACE: usize = 16;
 pub struct Context<'a> {
     declarations: &'a Declarations,
     callees: &'a Callees,
-    /// The function calls one like `setjmp`, which comes back along an edge that is not in the graph.
+    /// No optimiser has been over the function. The facts below are found only then.
+    naive: bool,
+    /// It calls one like `setjmp`, which comes back along an edge that is not in the graph.
     returns_twice: bool,
     /// It takes addresses in its frame, other than those of fixed slots.
     exposes_frame: bool,
@@ -54,23 +56,25 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    fn new(function: &Function, declarations: &'a Declarations, callees: &'a Callees) -> Self {
-        let mut context =
-            Self { declarations, callees, returns_twice: false, exposes_frame: false, calls_itself: false };
+    fn new(declarations: &'a Declarations, callees: &'a Callees) -> Self {
+        Self { declarations, callees, naive: false, returns_twice: false, exposes_frame: false, calls_itself: false }
+    }
+
+    fn examine_naive(&mut self, function: &Function) {
+        self.naive = true;
         for node in &function.nodes {
             match node.op {
                 Op::Symbol => {
-                    let attributes = declarations.symbols.get(node.symbol()).map(|symbol| symbol.attributes);
-                    context.returns_twice |= attributes.unwrap_or_default().contains(Attributes::RETURNS_TWICE);
-                    context.calls_itself |= node.symbol() == function.symbol;
+                    let attributes = self.declarations.symbols.get(node.symbol()).map(|symbol| symbol.attributes);
+                    self.returns_twice |= attributes.unwrap_or_default().contains(Attributes::RETURNS_TWICE);
+                    self.calls_itself |= node.symbol() == function.symbol;
                 }
                 Op::VarArgs | Op::FrameAddress | Op::ReturnAddress | Op::StackSave | Op::StackAllocate => {
-                    context.exposes_frame = true;
+                    self.exposes_frame = true;
                 }
                 _ => {}
             }
         }
-        context
     }
 
     /// Whether calling `symbol` leaves memory as it is.
@@ -82,7 +86,7 @@ impl<'a> Context<'a> {
 
     /// Whether nothing that the function calls can need its frame.
     fn shares_no_stack(&self, function: &Function) -> bool {
-        !self.returns_twice && !self.exposes_frame && function.slots.iter().all(|slot| slot.size == 0)
+        self.naive && !self.returns_twice && !self.exposes_frame && function.slots.iter().all(|slot| slot.size == 0)
     }
 }
 
@@ -93,8 +97,6 @@ struct Job<'a> {
     cfg: &'a mut Cfg,
     dominators: &'a mut Dominators,
     timer: &'a mut Timer,
-    /// Whether it came with variables in memory, which no optimiser would have left there.
-    naive: bool,
 }
 
 impl Job<'_> {
@@ -108,17 +110,11 @@ impl Job<'_> {
         places * BLOCKS_PER_PLACE >= self.cfg.order.len()
     }
 
-    /// Whether so many loops are. A large function that was optimised before has had its chance.
-    fn is_worth_reshaping(&self, loops: usize) -> bool {
-        loops > 0 && !self.context.returns_twice && (self.naive || self.is_much(loops))
-    }
-
-    /// Runs `choose`, which counts loops to change, unless even all would be too few. Gives whether they are enough.
+    /// Runs `choose`, which counts loops to change, and gives whether there are any.
     fn finds_loops(&mut self, choose: impl FnOnce(&mut Function, &Declarations, &Cfg) -> usize) -> bool {
-        self.is_worth_reshaping(self.cfg.loops.len() - 1) && {
-            let chosen = self.timer.time(Pass::Loops, || choose(self.function, self.context.declarations, self.cfg));
-            self.is_worth_reshaping(chosen)
-        }
+        self.cfg.loops.len() > 1
+            && !self.context.returns_twice
+            && self.timer.time(Pass::Loops, || choose(self.function, self.context.declarations, self.cfg)) > 0
     }
 
     fn analyse_cfg(&mut self) {
@@ -162,8 +158,29 @@ impl Optimiser {
         dominators: &mut Dominators,
         timer: &mut Timer,
     ) -> Summary {
-        let context = Context::new(function, declarations, callees);
-        let job = &mut Job { function, context, cfg, dominators, timer, naive: false };
+        let attributes = declarations.symbols[function.symbol].attributes;
+        let optimised = callees.optimised || attributes.contains(Attributes::OPTIMISED);
+        let job = &mut Job { function, context: Context::new(declarations, callees), cfg, dominators, timer };
+        // Optimised and naive code may have been linked into one module.
+        let released = if optimised && !self.can_promote(job) { self.adapt(job) } else { self.improve(job) };
+        let context = job.context;
+        job.timer.time(Pass::Inline, || {
+            let mut summary = inline::summarise(job.function, context, job.cfg, &mut self.sweeper);
+            summary.references = released.then(|| inline::references(job.function, context, job.cfg));
+            summary
+        })
+    }
+
+    /// The passes for code that came optimised. Like `improve`, it gives what `inline` does.
+    fn adapt(&mut self, job: &mut Job) -> bool {
+        let released = self.inline(job);
+        self.rewrite(job);
+        released
+    }
+
+    /// The passes for naive code.
+    fn improve(&mut self, job: &mut Job) -> bool {
+        job.context.examine_naive(job.function);
         let rotated = self.rotate(job);
         let released = self.inline(job);
         if self.rewrite(job) || job.is_much(rotated + Threader::count(job.function, job.cfg)) {
@@ -174,11 +191,7 @@ impl Optimiser {
         }
         self.unroll(job);
         self.sink_stores(job);
-        job.timer.time(Pass::Inline, || {
-            let mut summary = inline::summarise(job.function, context, job.cfg, &mut self.sweeper, job.naive);
-            summary.references = released.then(|| inline::references(job.function, context, job.cfg));
-            summary
-        })
+        released
     }
 
     /// Fits the loops of an optimised function to the machine. No caller should inline it after that, since the
@@ -259,9 +272,6 @@ impl Optimiser {
     /// Says whether an internal function has lost a call, and so may not need compiling.
     fn inline(&mut self, job: &mut Job) -> bool {
         let context = job.context;
-        if context.returns_twice || context.callees.is_empty() {
-            return false;
-        }
         let inlined = job.timer.time(Pass::Inline, || self.inliner.run(job.function, context, job.cfg));
         if inlined.any {
             job.analyse_cfg();
@@ -273,7 +283,8 @@ impl Optimiser {
     /// Promotes slots and rewrites, given both analyses. It leaves `cfg` valid, and says whether the graph is
     /// likely to need tidying.
     fn rewrite(&mut self, job: &mut Job) -> bool {
-        let promoted = job.has_slots()
+        let promoted = job.context.naive
+            && job.has_slots()
             && job
                 .timer
                 .time(Pass::Promote, || self.promoter.run(job.function, job.cfg, job.dominators, &mut self.variables));
@@ -282,7 +293,6 @@ impl Optimiser {
         if outcome.decided > 0 {
             job.analyse_cfg();
         }
-        job.naive |= promoted;
         promoted || job.is_much(outcome.decided)
     }
 
@@ -313,7 +323,7 @@ impl Optimiser {
         }
     }
 
-    /// Whether rewriting has freed a slot whose address was passed around.
+    /// Whether some slot does not escape: rewriting may free one whose address was passed around.
     fn can_promote(&mut self, job: &mut Job) -> bool {
         job.has_slots() && job.timer.time(Pass::Promote, || self.promoter.has_work(job.function, job.cfg))
     }

@@ -41,6 +41,7 @@ impl Simplifier {
         }
         for &block in &cfg.order {
             while self.entries[block] > 0 {
+                self.speculate_difference(function, block);
                 for edge in function.blocks[block].exit.edges() {
                     (0..MAX_SKIPPED).all(|_| self.skip_target(function, cfg, uses, block, edge));
                 }
@@ -56,6 +57,27 @@ impl Simplifier {
     /// Whether `block` is still there.
     pub fn keeps(&self, block: Block) -> bool {
         self.entries[block] > 0
+    }
+
+    /// Moves a lone subtraction of the values that were just compared above the branch, if its result is all that
+    /// the arm gives: the rewrite knows such choices as absolute values and saturating differences.
+    fn speculate_difference(&mut self, function: &mut Function, block: Block) {
+        let exit = function.blocks[block].exit;
+        let Some(test) = function.nodes.get(exit.value).copied().filter(|node| node.op == Op::Compare) else { return };
+        for edge in exit.edges() {
+            let arm = function.edges[edge].target;
+            let (data, [x, y, _]) = (function.blocks[arm], test.args);
+            if let &[value] = function.body(arm)
+                && let Node { op: Op::Sub, args: [a, b, _], .. } = function.nodes[value]
+                && ((a, b) == (x, y) || (a, b) == (y, x))
+                && (self.entries[arm], data.exit.kind) == (1, ExitKind::Jump)
+                && function.args(data.exit.edge(0)) == [value]
+            {
+                function.blocks[arm].body.len = 0;
+                function.homes[value] = block;
+                function.bodies.push(&mut function.blocks[block].body, value);
+            }
+        }
     }
 
     /// Leads an edge past its target, if that only jumps on.

@@ -28,7 +28,7 @@ fn is_function_hint(word: &[u8]) -> bool {
         | b"noimplicitfloat" | b"argmemonly" | b"inaccessiblememonly" | b"inaccessiblemem_or_argmemonly"
         | b"writeonly" | b"allocsize" | b"allockind" | b"alignstack" | b"vscale_range" | b"strictfp" | b"nossp"
         | b"null_pointer_is_valid" | b"noprofile" | b"nocf_check" | b"nocreateundeforpoison" | b"jumptable"
-        | b"unnamed_addr" | b"local_unnamed_addr")
+        | b"unnamed_addr")
 }
 
 impl Reader<'_> {
@@ -128,6 +128,8 @@ impl Reader<'_> {
             b"returns_twice" => Attributes::RETURNS_TWICE,
             b"noinline" => Attributes::NO_INLINE,
             b"alwaysinline" => Attributes::ALWAYS_INLINE,
+            // No front end writes this; LLVM's optimiser infers it.
+            b"local_unnamed_addr" => Attributes::OPTIMISED,
             b"readnone" | b"readonly" => Attributes::READ_ONLY,
             b"ssp" | b"sspstrong" | b"sspreq" => Attributes::STACK_PROTECT,
             b"memory" => {

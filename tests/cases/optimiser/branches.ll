@@ -75,3 +75,19 @@ more:
   %sum = add i64 %rest, %value
   ret i64 %sum
 }
+
+; ir: @saturating_difference(
+; ir: @llvm.umax.i32(i32 %v0, i32 %v1)
+define i32 @saturating_difference(i32 %a, i32 %b) {
+  %x = alloca i32
+  store i32 0, ptr %x
+  %enough = icmp uge i32 %a, %b
+  br i1 %enough, label %then, label %join
+then:
+  %difference = sub i32 %a, %b
+  store i32 %difference, ptr %x
+  br label %join
+join:
+  %r = load i32, ptr %x
+  ret i32 %r
+}

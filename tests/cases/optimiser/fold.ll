@@ -74,3 +74,12 @@ define void @copy_honours_alignment(ptr %to, ptr %from) {
   call void @llvm.memcpy.p0.p0.i64(ptr align 8 %to, ptr align 4 %from, i64 10, i1 false)
   ret void
 }
+
+; ir: @singles_stay_single(
+; ir: fmul float %v0,
+define float @singles_stay_single(float %x) {
+  %wide = fpext float %x to double
+  %half = fdiv double %wide, 2.0
+  %r = fptrunc double %half to float
+  ret float %r
+}

@@ -76,3 +76,15 @@ latch:
 done:
   ret i64 %i
 }
+
+; ir: @overwritten_stores(
+; ir: block0: store i32 2, ptr %v0
+; ir: load i32, ptr %v1
+; ir: store i32 3, ptr %v0
+define i32 @overwritten_stores(ptr %p, ptr %q) {
+  store i32 1, ptr %p
+  store i32 2, ptr %p
+  %r = load i32, ptr %q
+  store i32 3, ptr %p
+  ret i32 %r
+}

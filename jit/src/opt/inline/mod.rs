@@ -3,6 +3,7 @@
 //! A function that still has a stack slot is never inlined: its canaries would be checked only when the caller
 //! returns, and the caller's frame would grow.
 
+mod root;
 mod splice;
 mod summary;
 
@@ -53,6 +54,8 @@ pub struct Inlined {
 pub struct Inliner {
     /// The blocks of the caller that have a call to inline.
     sites: Vec<Block>,
+    /// The body that stands in for `sqrt`.
+    root: Function,
     /// What stands for each value and block of the callee. The blocks are all `NONE` between calls.
     values: IndexVec<Value, Value>,
     blocks: IndexVec<Block, Block>,
@@ -69,19 +72,27 @@ impl Inliner {
         let placed = calls
             .map(|(call, _)| (call, function.homes[call]))
             .filter(|&(_, block)| cfg.positions.get(block).is_some_and(|_| cfg.reaches(block)));
-        let chosen =
-            placed.filter(|&(call, block)| choose(function, context, call, || heat(function, cfg, block)).is_some());
+        let chosen = placed.filter(|&(call, block)| {
+            choose(function, context, call, || heat(function, cfg, block)).is_some()
+                || root::is_call(function, context, call)
+        });
         self.sites.extend(chosen.map(|(_, block)| block));
         self.sites.sort_unstable_by_key(|&block| std::cmp::Reverse(cfg.positions[block]));
         self.sites.dedup();
         let (mut budget, mut inlined) = (function.nodes.len() + MAX_GROWTH, Inlined::default());
+        let mut root = std::mem::take(&mut self.root);
         while let Some(block) = self.sites.pop() {
             let (data, heat) = (function.blocks[block], heat(function, cfg, block));
             // Where the rest of the body goes, once the block has been cut at a call.
             let mut tail = None;
             for index in 0..data.body.len as usize {
                 let value = function.bodies[data.body][index];
-                let choice = choose(function, context, value, || heat).filter(|choice| choice.size <= budget);
+                let choice = if root::is_call(function, context, value) {
+                    root::build(&mut root, function, value);
+                    Some(Choice { body: &root, size: 0, internal: false })
+                } else {
+                    choose(function, context, value, || heat).filter(|choice| choice.size <= budget)
+                };
                 if let Some(Choice { body, size, internal }) = choice {
                     budget -= size;
                     inlined = Inlined { any: true, internal: inlined.internal || internal };
@@ -102,6 +113,7 @@ impl Inliner {
                 function.blocks[tail].exit = data.exit;
             }
         }
+        self.root = root;
         inlined
     }
 }

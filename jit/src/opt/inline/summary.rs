@@ -10,7 +10,8 @@ use crate::opt::sweep::Sweeper;
 use crate::opt::{Context, Summary};
 
 /// Sums up a function that has a valid `cfg`.
-pub fn summarise(function: &mut Function, context: Context, cfg: &Cfg, sweeper: &mut Sweeper, naive: bool) -> Summary {
+pub fn summarise(function: &mut Function, context: Context, cfg: &Cfg, sweeper: &mut Sweeper) -> Summary {
+    let naive = context.naive;
     let known = context.callees.get(context.declarations, function.symbol);
     let Some(known) = known.filter(|known| known.calls > 0) else { return Summary::default() };
     let (attributes, limits) = (context.declarations.symbols[function.symbol].attributes, Limits::of(naive));
@@ -24,7 +25,9 @@ pub fn summarise(function: &mut Function, context: Context, cfg: &Cfg, sweeper: 
     let small = cfg.order.len() <= limit as usize
         && cfg.order.iter().map(|&block| function.blocks[block].body.len + 1).sum::<u32>() <= 2 * limit;
     let size = (small && !variadic && !attributes.contains(Attributes::NO_INLINE)).then(|| {
-        sweeper.run(function, cfg);
+        if naive {
+            sweeper.run(function, cfg);
+        }
         cfg.order.iter().map(|&block| inlined_size(function, context, block)).sum::<Option<u32>>()
     });
     let only_reads = cfg.order.iter().all(|&block| only_reads(function, context, block));
@@ -56,6 +59,7 @@ fn inlined_size(function: &Function, context: Context, block: Block) -> Option<u
             Op::Call => 2 + node.call_operands().len,
             Op::MemCopy | Op::MemMove | Op::MemSet => 6,
             Op::Compare | Op::Trunc | Op::SExt | Op::ZExt | Op::Bitcast | Op::Result => 0,
+            Op::Offset if function.constant(node.args[1]).is_some() => 0,
             Op::Select => 2,
             _ => 1,
         };

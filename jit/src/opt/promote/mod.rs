@@ -74,7 +74,7 @@ impl Promoter {
         true
     }
 
-    /// Whether a function that has just been rewritten has a slot that does not escape.
+    /// Whether the function has a slot that does not escape. If it has none, it is as valid as before.
     pub fn has_work(&mut self, function: &mut Function, cfg: &Cfg) -> bool {
         self.survey(function, cfg);
         self.candidates > 0

@@ -4,7 +4,7 @@ use super::Walk;
 use crate::ir::{Access, Flags, Node, Op, Type, Value};
 
 /// Whether a load or store can hold this offset.
-pub fn is_near(offset: i64) -> bool {
+fn is_near(offset: i64) -> bool {
     (-2048..2048).contains(&offset)
 }
 
@@ -34,6 +34,12 @@ impl Walk<'_> {
         let (variable, constant) = self.split_index(step)?;
         let moved = self.binary(Op::Offset, base, variable);
         Some(self.binary_with(Op::Offset, moved, constant))
+    }
+
+    /// Whether it is an offset that a load or store can absorb.
+    #[inline]
+    pub(super) fn is_displacement(&self, node: &Node) -> bool {
+        node.op == Op::Offset && self.constant(node.args[1]).is_some_and(is_near)
     }
 
     /// A count of bytes as a variable part plus a near constant, looking through scaling and sign extension.

@@ -102,18 +102,44 @@ impl Walk<'_> {
             }
             (Some(1), _) if logical => Some(self.binary(Op::Or, condition, otherwise)),
             (_, Some(0)) if logical => Some(self.binary(Op::And, condition, then)),
-            _ => self.extremum(condition, then, otherwise),
+            _ => self
+                .extremum(condition, then, otherwise)
+                .or_else(|| self.difference(condition, true, then, otherwise))
+                .or_else(|| self.difference(condition, false, otherwise, then)),
+        }
+    }
+
+    /// `x < 0 ? -x : x` and `a > b ? a - b : 0`, where `difference` is chosen if `condition` is `truth`.
+    fn difference(&mut self, condition: Value, truth: bool, difference: Value, otherwise: Value) -> Option<Value> {
+        let (a, b) = self.as_binary(Op::Sub, difference)?;
+        let relation = self.relation(condition, a, b)?;
+        let relation = if truth { relation } else { relation.inverse() };
+        let larger = match relation {
+            Condition::Sgt | Condition::Sge => Op::SMax,
+            Condition::Ugt | Condition::Uge => Op::UMax,
+            _ => return None,
+        };
+        if larger == Op::SMax && self.constant(a) == Some(0) && otherwise == b {
+            return Some(self.binary(Op::SMax, b, difference));
+        }
+        (self.constant(otherwise)? == 0).then(|| {
+            let clamped = self.binary(larger, a, b);
+            self.binary(Op::Sub, clamped, b)
+        })
+    }
+
+    /// What `condition` asks of `x` and `y` in that order, if it compares them.
+    fn relation(&self, condition: Value, x: Value, y: Value) -> Option<Condition> {
+        match self.as_binary(Op::Compare, condition)? {
+            operands if operands == (x, y) => Some(self.node(condition).condition()),
+            operands if operands == (y, x) => Some(self.node(condition).condition().swapped()),
+            _ => None,
         }
     }
 
     /// A choice between the two operands of its own comparison.
     fn extremum(&mut self, condition: Value, then: Value, otherwise: Value) -> Option<Value> {
-        let relation = match self.as_binary(Op::Compare, condition)? {
-            operands if operands == (then, otherwise) => self.node(condition).condition(),
-            operands if operands == (otherwise, then) => self.node(condition).condition().swapped(),
-            _ => return None,
-        };
-        let op = match relation {
+        let op = match self.relation(condition, then, otherwise)? {
             Condition::Eq => return Some(otherwise),
             Condition::Ne => return Some(then),
             Condition::Slt | Condition::Sle => Op::SMin,

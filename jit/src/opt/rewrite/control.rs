@@ -20,9 +20,11 @@ impl Walk<'_> {
         if !self.function.blocks[self.block].params.is_empty() {
             self.drop_redundant_params();
         }
-        self.learn_from(from);
         self.enter_region(1);
-        self.tables.memory.follow(from.block);
+        if self.context.naive {
+            self.learn_from(from);
+            self.tables.memory.follow(from.block);
+        }
         true
     }
 
@@ -54,13 +56,13 @@ impl Walk<'_> {
         if visited > 0 && !self.function.blocks[block].params.is_empty() {
             self.drop_redundant_params();
         }
-        if let [from] = self.tables.entries[..visited]
-            && !irreducible
-        {
-            self.learn_from(from);
-        }
         self.enter_region(visited);
-        self.merge_memory(visited);
+        if self.context.naive {
+            if let ([from], false) = (&self.tables.entries[..visited], irreducible) {
+                self.learn_from(*from);
+            }
+            self.merge_memory(visited);
+        }
         true
     }
 
@@ -81,7 +83,9 @@ impl Walk<'_> {
     }
 
     pub(super) fn leave(&mut self) {
-        self.tables.memory.leave(self.block);
+        if self.context.naive {
+            self.tables.memory.leave(self.block);
+        }
         let mut exit = self.function.blocks[self.block].exit;
         for edge in exit.edges() {
             resolve_list(self.function, self.function.edges[edge].args);

@@ -108,13 +108,4 @@ impl Walk<'_> {
             self.build(Node::new(Op::Trunc, ty, [quotient]).with_flags(Flags::NSW | Flags::NUW))
         }
     }
-
-    /// Dividing by a power of two is multiplying by its reciprocal, exactly.
-    pub(super) fn divide_floats(&mut self, node: &Node) -> Option<Value> {
-        let bits = node.ty.unsigned(self.constant(node.args[1])?);
-        let (fraction, bias) = if node.ty == Type::F32 { (23, 127) } else { (52, 1023) };
-        let exponent = Some(bits >> fraction)
-            .filter(|&exponent| exponent << fraction == bits && (1..2 * bias).contains(&exponent))?;
-        Some(self.promising(node.flags, Op::FMul, node.args[0], ((2 * bias - exponent) << fraction) as i64))
-    }
 }

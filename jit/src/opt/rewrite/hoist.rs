@@ -74,7 +74,8 @@ impl Walk<'_> {
     pub(super) fn home_of_pure(&mut self, node: &Node) -> Block {
         let (mut home, mut region) = (self.block, self.region);
         while let Some(preheader) = self.landing_for(region, &node.args[..node.op.arity()]) {
-            let free = matches!(node.op, Op::Compare | Op::Trunc | Op::SExt | Op::Bitcast);
+            let free =
+                matches!(node.op, Op::Compare | Op::Trunc | Op::SExt | Op::Bitcast) || self.is_displacement(node);
             self.tables.landings[region].hoisted += u32::from(!free);
             (home, region) = (preheader, self.cfg.loop_of[preheader]);
             if !self.is_common(home, region) {

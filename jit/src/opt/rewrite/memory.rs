@@ -1,4 +1,4 @@
-//! Loads and stores: reusing what memory is known to hold.
+//! Loads and stores: reusing what memory is known to hold, and dropping a store that is overwritten unread.
 //!
 //! Every write, and every join of different writes, makes a new *state* that points to those before it. An access
 //! leaves a record of its location, its value and its state. A later load may take that value if the record's block
@@ -22,6 +22,10 @@ index_types! {
 const MAX_WRITES: usize = 48;
 /// How many records of one bucket are looked at.
 const MAX_RECORDS: usize = 6;
+
+/// How many stores, and how many nodes back, one is dropped when its bytes are overwritten.
+const MAX_UNREAD: usize = 8;
+const MAX_DISTANCE: usize = 256;
 
 #[derive(Clone, Copy)]
 enum Cause {
@@ -70,6 +74,8 @@ pub struct Memory {
     buckets: Vec<RecordId>,
     loops: IndexVec<Loop, LoopWrites>,
     loop_writes: Vec<Value>,
+    /// The last stores of the current block that nothing can have read yet.
+    unread: Vec<(Location, Value)>,
     searches: u32,
     pending: Vec<State>,
 }
@@ -89,6 +95,7 @@ impl Memory {
     #[inline]
     pub fn leave(&mut self, block: Block) {
         self.ends[block] = self.current;
+        self.unread.clear();
     }
 
     /// Starts a block that only `block` leads to.
@@ -153,7 +160,11 @@ impl Walk<'_> {
     #[inline]
     pub(super) fn effect(&mut self, node: Node, name: Value) -> Value {
         let value = self.place(node, name, self.block);
+        if !self.context.naive {
+            return value;
+        }
         self.may_stop();
+        self.tables.memory.unread.clear();
         match self.context.writes(self.function, value) {
             Writes::Nothing => {}
             Writes::Location => self.tables.memory.write(value),
@@ -165,13 +176,16 @@ impl Walk<'_> {
     pub(super) fn load(&mut self, mut node: Node, name: Value) -> Value {
         self.absorb_offset(&mut node);
         if node.flags.contains(Flags::VOLATILE) {
-            return self.place(node, name, self.block);
+            return self.effect(node, name);
         }
         let location = Location::of(self.function, &node);
         if let Base::Symbol(symbol) = location.base
             && let Some(value) = self.read_constant(symbol, location.offset, node.ty)
         {
             return value;
+        }
+        if !self.context.naive {
+            return self.place(node, name, self.block);
         }
         if let Some(value) = self.recall(&location, |_| true).and_then(|held| self.low_part(held, node.ty)) {
             return value;
@@ -183,13 +197,14 @@ impl Walk<'_> {
         );
         let value = self.place(node, name, home);
         let memory = &mut self.tables.memory;
+        memory.unread.retain(|(written, _)| !written.may_overlap(&location, self.function, self.context.declarations));
         memory.record(location, value, home, if home == self.block { memory.current } else { memory.ends[home] });
         value
     }
 
     pub(super) fn store(&mut self, mut node: Node, name: Value) -> Value {
         self.absorb_offset(&mut node);
-        if node.flags.contains(Flags::VOLATILE) {
+        if node.flags.contains(Flags::VOLATILE) || !self.context.naive {
             return self.effect(node, name);
         }
         let (location, stored) = (Location::of(self.function, &node), node.args[1]);
@@ -198,6 +213,16 @@ impl Walk<'_> {
         }
         let value = self.place(node, name, self.block);
         let memory = &mut self.tables.memory;
+        if let Some(index) = memory.unread.iter().position(|(written, _)| *written == location) {
+            let (_, dead) = memory.unread.remove(index);
+            let near = self.tables.body.iter().rev().take(MAX_DISTANCE).position(|&kept| kept == dead);
+            if let Some(distance) = near {
+                self.tables.body.remove(self.tables.body.len() - 1 - distance);
+            }
+        } else if memory.unread.len() == MAX_UNREAD {
+            memory.unread.remove(0);
+        }
+        memory.unread.push((location, value));
         memory.write(value);
         memory.record(location, stored, self.block, memory.current);
         value

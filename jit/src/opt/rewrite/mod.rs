@@ -5,6 +5,8 @@
 //! ever removes edges, so the dominators that it started with stay true. No rule knows how often a value is used:
 //! each must do no harm when the operands that it looks through stay alive.
 //!
+//! In code that came optimised, it follows neither memory nor the conditions of branches.
+//!
 //! Afterwards no reachable operand is an alias, equal constants and addresses are one value, a constant is the
 //! second operand, and a constant offset is the outermost part of an address.
 
@@ -16,6 +18,7 @@ mod control;
 mod convert;
 mod divide;
 mod facts;
+mod float;
 mod hoist;
 mod library;
 mod memory;
@@ -76,8 +79,10 @@ struct Walk<'a> {
 impl Rewriter {
     pub fn run(&mut self, function: &mut Function, context: Context, cfg: &Cfg, dominators: &Dominators) -> Outcome {
         self.numbers.clear(function.nodes.len() / 2);
-        self.facts.clear(function.nodes.len());
-        self.memory.clear(function, cfg);
+        self.facts.clear(if context.naive { function.nodes.len() } else { 0 });
+        if context.naive {
+            self.memory.clear(function, cfg);
+        }
         self.landings.reset(cfg.loops.len(), Landing::default());
         self.live.reset(function.blocks.len(), false);
         self.merge_floating_nodes(function);
@@ -144,7 +149,7 @@ impl Walk<'_> {
             Op::Offset => {
                 self.resolve_operands(&mut node, 2);
                 // Most end up within an access, so they are not worth numbering.
-                let free = self.constant(node.args[1]).is_some_and(address::is_near);
+                let free = self.is_displacement(&node);
                 self.simplify(&mut node)
                     .unwrap_or_else(|| if free { self.keep(node, name) } else { self.number(node, name) })
             }
@@ -187,7 +192,12 @@ impl Walk<'_> {
                 node.args.swap(0, 1);
             }
         }
-        if self.nesting >= MAX_NESTING {
+        // Promotion counts on finding no constant offset from a slot.
+        if self.nesting >= MAX_NESTING
+            && !(node.op == Op::Offset
+                && self.node(node.args[0]).op == Op::Slot
+                && self.constant(node.args[1]).is_some())
+        {
             return None;
         }
         match node.op {
@@ -205,7 +215,8 @@ impl Walk<'_> {
             Op::Or => self.or(node),
             Op::Xor => self.xor(node),
             Op::Shl | Op::LShr | Op::AShr => self.shift(node),
-            Op::FDiv => self.divide_floats(node),
+            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FCompare => self.calculate(node),
+            Op::FConvert => self.narrow_float(node),
             _ => None,
         }
     }

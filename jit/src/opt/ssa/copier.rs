@@ -34,6 +34,9 @@ impl Copier {
         for index in 0..source.body.len as usize {
             let value = function.bodies[source.body][index];
             let mut node = function.nodes[value];
+            if node.op.floats() {
+                continue;
+            }
             if node.op == Op::Call {
                 let operands = function.lists.duplicate(node.call_operands());
                 node = Node::call(node.ty, node.signature(), operands).with_flags(node.flags);
