@@ -6,6 +6,8 @@ mod dominators;
 mod frequency;
 mod loops;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use index_vec::IndexVec;
 

@@ -74,6 +74,9 @@ impl Selector<'_> {
         } else if self.sole(condition, Op::FCompare).is_some() {
             let (inst, negated) = self.float_comparison(node, node.float_condition());
             Test::new(Condition::Ne, self.temporary(inst), Operand::ZERO).inverted_if(negated)
+        } else if self.sole(condition, Op::Xor).is_some() {
+            // The usual test for signed overflow.
+            Test::new(Condition::Ne, self.register(node.args[0]), self.register(node.args[1]))
         } else {
             Test::new(Condition::Ne, self.register(condition), Operand::ZERO)
         };
@@ -190,8 +193,34 @@ impl Selector<'_> {
             }
         }
         let arms = [x, y].map(|arm| self.extended(arm, form));
+        if let [kept, Operand::ZERO] | [Operand::ZERO, kept] = arms
+            && !self.has(Cpu::ZICOND)
+            && let Some(mask) = self.condition_mask(condition, arms[1] == Operand::ZERO)
+        {
+            return (binary(And, self.temporary(mask), kept), form);
+        }
         let test = self.test(condition);
         (self.choose(test, arms, node.ty), form)
+    }
+
+    /// One instruction that gives all ones if `condition` is `wanted`, and otherwise zero.
+    fn condition_mask(&mut self, condition: Value, wanted: bool) -> Option<Inst> {
+        let node = self.node(condition);
+        let (bit, wanted) = match self.near(condition, Op::Compare).and_then(|node| self.with_constant(node)) {
+            Some((x, constant)) => match toward_zero(node.condition(), constant) {
+                (sign @ (Condition::Slt | Condition::Sge), 0) if wanted == (sign == Condition::Slt) => {
+                    return Some(immediate(Srai, self.extended(x, Form::Sign), 63));
+                }
+                (test @ (Condition::Eq | Condition::Ne), 0) if self.width(x) == 1 => {
+                    (x, wanted == (test == Condition::Ne))
+                }
+                _ => return None,
+            },
+            None if node.op == Op::Compare => return None,
+            None => (condition, wanted),
+        };
+        let bit = self.extended(bit, Form::Zero);
+        Some(if wanted { binary(Sub, Operand::ZERO, bit) } else { immediate(Addi, bit, -1) })
     }
 
     fn choose(&mut self, test: Test, arms: [Operand; 2], ty: Type) -> Inst {

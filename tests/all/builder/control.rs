@@ -142,3 +142,23 @@ fn thousands_of_variables_and_blocks_are_no_trouble() {
     let Some(g) = finish(f) else { return };
     assert_eq!(unsafe { g.call(4998) }, 4998 + 4998 + 4999);
 }
+
+/// So many values cross so many blocks that liveness gives up tracing them exactly.
+#[test]
+fn hundreds_of_values_live_across_hundreds_of_blocks() {
+    const COUNT: i64 = 300;
+    let f = function::<fn(*const i64) -> i64>();
+    let [numbers] = f.params();
+    let total = f.variable(I64, 0);
+    f.for_range(0, f.load(I64, numbers), |f, round| {
+        let values: Vec<_> = (0..COUNT).map(|index| f.add(f.load_at(I64.volatile(), numbers, index), round)).collect();
+        for index in 0..COUNT {
+            f.if_then(f.gt(total, index), |f| f.set(total, f.add(total, f.load_at(I64.volatile(), numbers, index))));
+        }
+        values.into_iter().for_each(|value| f.set(total, f.add(total, value)));
+    });
+    f.ret(total);
+    let Some(sum) = finish(f) else { return };
+    let numbers = Vec::from_iter(2..COUNT + 2);
+    assert_eq!(unsafe { sum.call(numbers.as_ptr()) }, 3 * numbers.iter().sum::<i64>() + COUNT);
+}
