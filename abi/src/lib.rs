@@ -2,12 +2,14 @@
 
 mod call;
 mod classify;
+mod context;
 mod cpu;
 mod layout;
 mod register;
 
 pub use call::{Assigner, Location, Passing};
 pub use classify::{Class, Part};
+pub use context::{CONTEXT_REGISTER, CONTEXT_SYMBOL, ContextHeader, RootFrame, STACK_POINTER_SYMBOL};
 pub use cpu::{Cpu, ParseCpuError};
 pub use layout::{CType, Scalar};
 pub use register::{Register, RegisterSet};

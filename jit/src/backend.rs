@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rvjit_abi::Cpu;
+use rvjit_abi::{CONTEXT_REGISTER, Cpu};
 
 use crate::cfg::Cfg;
 use crate::error::{Error, ErrorKind, Result};
@@ -10,7 +10,7 @@ use crate::ir::{Declarations, Function};
 use crate::layout::Layout;
 use crate::lower::Lowering;
 use crate::machine::{Assembly, Routine};
-use crate::pipeline::{Pass, Timer};
+use crate::pipeline::{Options, Pass, Timer};
 use crate::regalloc::{self, Allocation, Allocator, Liveness};
 use crate::schedule::Scheduler;
 use crate::select::Selection;
@@ -29,23 +29,30 @@ pub struct Backend {
 }
 
 impl Backend {
-    /// Takes a verified function in which no operand is an alias. `check` runs the allocator's checker.
+    /// Takes a verified function in which no operand is an alias.
     pub fn run(
         &mut self,
         function: &mut Function,
         declarations: &Declarations,
         cfg: &mut Cfg,
-        cpu: Cpu,
-        check: bool,
+        options: &Options,
         timer: &mut Timer,
     ) -> Result<&mut Assembly> {
         let Self { lowering, selection, scheduler, routine, liveness, allocator, allocation, layout, assembly } = self;
         timer.time(Pass::Lower, || lowering.run(function, cfg));
-        timer.time(Pass::Select, || selection.run(function, declarations, cfg, cpu, routine));
+        timer.time(Pass::Select, || selection.run(function, declarations, cfg, options.cpu, routine));
+        if options.pin_context {
+            routine.reserved.insert(CONTEXT_REGISTER);
+        } else if routine.reserved.contains(CONTEXT_REGISTER) {
+            return Err(Error::new(
+                ErrorKind::Invalid,
+                "the code uses the context, which needs the option `pin_context`",
+            ));
+        }
         timer.time(Pass::Schedule, || scheduler.run(routine));
         timer.time(Pass::Liveness, || liveness.analyse(routine));
         timer.time(Pass::Allocate, || allocator.run(routine, liveness, allocation));
-        if check {
+        if options.check {
             let verdict = timer.time(Pass::Check, || regalloc::check(routine, liveness, allocation));
             verdict
                 .map_err(|fault| Error::new(ErrorKind::System, format_args!("wrong register allocation {fault}")))?;

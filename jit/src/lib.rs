@@ -59,7 +59,10 @@ mod select;
 #[doc(hidden)]
 pub mod text;
 
-pub use engine::{Engine, Function, FunctionType, HostFunction, HostResult, HostType, Location, Module, Retired};
+pub use engine::{
+    Context, Engine, Function, FunctionType, HostFunction, HostResult, HostType, Interrupter, Location, Module,
+    Retired, Stop,
+};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
 pub use pipeline::{Compiled, Emit, Options, Tools};

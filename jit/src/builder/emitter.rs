@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::module::Work;
 use super::parallel::{Outer, Outlined};
+use super::roots::Root;
 use super::signature::{Passed, Prototype};
 use super::structured::LoopTargets;
 use super::value::{Kind, Owner};
@@ -44,6 +45,9 @@ pub(super) struct Body {
     pub prototype: Option<Prototype>,
     pub outlined: Option<Box<Outlined>>,
     pub variables: Vec<VariableData>,
+    pub roots: Vec<Root>,
+    /// Where its guards leave their values.
+    pub exit_words: Option<ir::Slot>,
     pub loops: Vec<LoopTargets>,
     /// Up to the last block that has parameters.
     pub param_types: IndexVec<ir::Block, SmallVec<[Type; 16]>>,
@@ -59,6 +63,8 @@ impl Body {
         (self.name, self.owner, self.active, self.prototype, self.outlined) = (name, Owner::new(), id, None, None);
         (self.block, self.nowhere, self.run, self.private_uses) = (function.add_block(), function.add_block(), 1, 0);
         self.variables.clear();
+        self.roots.clear();
+        self.exit_words = None;
         self.loops.clear();
         self.param_types.clear();
         self.places.clear();

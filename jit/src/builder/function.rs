@@ -94,6 +94,10 @@ impl<F> FunctionBuilder<F> {
         Self { builder, callee, name, params, ty: PhantomData }
     }
 
+    pub(super) fn param_values(&self) -> &[Value] {
+        &self.params
+    }
+
     /// The function itself, for its module's functions to call.
     pub fn callee(&self) -> Callee {
         self.callee

@@ -19,6 +19,8 @@ mod memory;
 mod module;
 mod parallel;
 mod range;
+mod roots;
+mod script;
 mod signature;
 mod stack;
 mod structured;

@@ -10,7 +10,7 @@ use index_vec::IndexVec;
 use super::emitter::{Body, Place, invalid};
 use super::signature::{Passed, Source};
 use super::value::Owner;
-use super::{Callee, FunctionBuilder, Global, Signature};
+use super::{Callee, FunctionBuilder, Global, Signature, roots};
 use crate::cfg::{Cfg, Dominators};
 use crate::engine::Draft;
 use crate::ir::{self, Definition, FunctionId, Symbol, Verifier};
@@ -118,8 +118,9 @@ impl ModuleBuilder {
     pub fn compile(self) -> Result<Module> {
         self.check()?;
         let spent = || Err(Error::new(ErrorKind::Invalid, "the module has been compiled already"));
-        let Work { draft, mut bodies, mut passed, .. } =
+        let Work { mut draft, mut bodies, mut passed, .. } =
             Rc::try_unwrap(self.state).map_or_else(|shared| shared.replace(spent()), RefCell::into_inner)?;
+        finish(&mut draft.module, &bodies);
         let installed = draft.install().map_err(|error| locate(&bodies, error));
         bodies.truncate(1);
         if bodies.iter().all(|body| body.places.capacity().max(passed.capacity()) <= WORTH_KEEPING) {
@@ -131,14 +132,13 @@ impl ModuleBuilder {
 
     /// The module as it was built, in LLVM IR that the `rvjit` command and LLVM's tools read.
     pub fn ir(&self) -> Result<String> {
-        self.inspect(|work| {
-            let module = &work.draft.module;
+        self.inspect(|work, module| {
             let (mut verifier, mut cfg, mut dominators) = (Verifier::default(), Cfg::default(), Dominators::default());
             for (function, body) in module.functions.iter().zip(&work.bodies) {
                 let verdict = verifier.check(function, &module.declarations, &mut cfg, &mut dominators);
                 verdict.map_err(|fault| Error::from(fault).in_function(&body.name))?;
             }
-            Ok(fmt::from_fn(|f| text::print(module, f)).to_string())
+            Ok(fmt::from_fn(|f| text::print(&module, f)).to_string())
         })
     }
 
@@ -149,8 +149,8 @@ impl ModuleBuilder {
 
     /// What `rvjit compile --emit` would write for the module. It works on any host, and leaves the module as it is.
     pub fn output(&self, form: Emit) -> Result<Vec<u8>> {
-        self.inspect(|work| {
-            let (mut module, mut out) = (work.draft.module.clone(), Vec::new());
+        self.inspect(|work, mut module| {
+            let mut out = Vec::new();
             let written = Driver::default().emit(&mut module, work.draft.engine().options(), form, &mut out)?;
             written.map(|()| out).map_err(|cause| Error::new(ErrorKind::System, cause))
         })
@@ -158,13 +158,16 @@ impl ModuleBuilder {
 
     /// Compiles the module without loading it, to be saved or given to [`Engine::link`]. It works on any host.
     pub fn to_compiled(&self) -> Result<Compiled> {
-        self.inspect(|work| work.draft.compile())
+        self.inspect(|work, module| work.draft.compile(module))
     }
 
-    fn inspect<T>(&self, look: impl FnOnce(&Work) -> Result<T>) -> Result<T> {
+    /// Gives `look` a finished copy of the module.
+    fn inspect<T>(&self, look: impl FnOnce(&Work, ir::Module) -> Result<T>) -> Result<T> {
         let state = self.state.borrow();
         let work = state.as_ref().map_err(Error::clone)?;
-        look(work).map_err(|error| locate(&work.bodies, error))
+        let mut module = work.draft.module.clone();
+        finish(&mut module, &work.bodies);
+        look(work, module).map_err(|error| locate(&work.bodies, error))
     }
 
     /// The front end's call that is being served.
@@ -187,6 +190,13 @@ impl ModuleBuilder {
                 T::default()
             }
         }
+    }
+}
+
+/// Adds what needs whole functions.
+fn finish(module: &mut ir::Module, bodies: &IndexVec<FunctionId, Body>) {
+    for (function, body) in module.functions.iter_mut().zip(bodies) {
+        roots::list_at_calls(function, &module.declarations, &body.roots);
     }
 }
 

@@ -82,6 +82,12 @@ impl Emitter<'_> {
         self.body.variables.get(variable.index as usize).copied().filter(|_| variable.owner == self.body.owner)
     }
 
+    pub fn address_of_variable(&self, variable: Variable) -> Result<ir::Value> {
+        self.variable_data(variable)
+            .map(|data| data.addresses[0])
+            .ok_or_else(|| invalid("the variable belongs to another function"))
+    }
+
     fn remember(&mut self, variable: Variable, known: Value) {
         let data = &mut self.body.variables[variable.index as usize];
         (data.known, data.run) = (known, self.body.run);

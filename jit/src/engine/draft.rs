@@ -55,15 +55,15 @@ impl Draft {
         self.bindings.push((symbol, function.definition.clone()));
     }
 
-    /// Compiles a copy of it.
-    pub fn compile(&self) -> Result<Compiled> {
+    /// Compiles a finished copy of its module.
+    pub fn compile(&self, module: ir::Module) -> Result<Compiled> {
         if let Some((_, definition)) = self.bindings.first() {
             let name = &definition.export().name;
             let message =
                 format_args!("a module that is not loaded at once must import {name:?} by name, not by handle");
             return Err(Error::new(ErrorKind::Link, message));
         }
-        Compiled::of_module(self.module.clone(), self.engine.options())
+        Compiled::of_module(module, self.engine.options())
     }
 
     /// Compiles and links it. It has no constructors, so none of it runs.

@@ -6,6 +6,7 @@
 #[macro_use]
 mod types;
 
+mod context;
 mod draft;
 mod half;
 mod handle;
@@ -28,6 +29,7 @@ use std::sync::{Arc, Weak};
 
 use foldhash::HashSet;
 
+pub use context::{Context, Interrupter, Stop};
 pub(crate) use draft::Draft;
 pub use handle::{Function, Module};
 pub use slot::Retired;

@@ -100,6 +100,8 @@ pub enum Canary {
     Automatic,
     /// This many bytes.
     Size(u32),
+    /// None: the compiler made the slot, and only its own code indexes it.
+    Exempt,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -1,9 +1,10 @@
 //! A function as selection leaves it: instructions on virtual registers, still in SSA form.
 //!
-//! Real registers appear only as `zero`, `sp` and `s0`, or between a group of moves and the one instruction
+//! Real registers appear only as `zero`, `sp` and the reserved ones, or between a group of moves and the one instruction
 //! that it serves.
 
 use index_vec::IndexVec;
+use rvjit_abi::RegisterSet;
 
 use super::{FrameNeeds, Inst, Label, Opcode, Operand};
 use crate::cfg::{Loop, LoopData};
@@ -102,6 +103,8 @@ pub struct Routine {
     pub named_links: Vec<(Symbol, u32)>,
     /// All but what allocation adds.
     pub needs: FrameNeeds,
+    /// The registers that hold one thing throughout, and are not allocated.
+    pub reserved: RegisterSet,
     /// Whether it calls a function like `setjmp`.
     pub resumes: bool,
 }
@@ -122,6 +125,7 @@ impl Routine {
         self.table_links.clear();
         self.named_links.clear();
         self.needs = FrameNeeds::default();
+        self.reserved = RegisterSet::EMPTY;
         self.resumes = false;
     }
 

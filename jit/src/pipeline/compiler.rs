@@ -85,7 +85,7 @@ impl Compiler {
             _ => {}
         }
 
-        let assembly = backend.run(function, declarations, cfg, options.cpu, options.check, timer)?;
+        let assembly = backend.run(function, declarations, cfg, options, timer)?;
         let unwinds = options.tools.need_frames();
         if unwinds {
             timer.time(Pass::Frame, || stages.mark(assembly));

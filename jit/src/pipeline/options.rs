@@ -43,6 +43,9 @@ pub struct Options {
     pub jobs: usize,
     /// Whether every register allocation is verified. By default, in debug builds.
     pub check: bool,
+    /// Whether all code keeps a register for a [`Context`](crate::Context), which polls, stops and roots need. By
+    /// default it does not.
+    pub pin_context: bool,
     /// Who is told about the code. By default, nobody.
     pub tools: Tools,
     /// The most bytes of code and data that an engine holds at once. By default there is no limit.
@@ -62,6 +65,7 @@ impl Default for Options {
             canaries: CanaryMode::Auto,
             jobs: 0,
             check: cfg!(debug_assertions),
+            pin_context: false,
             tools: Tools::empty(),
             memory_limit: usize::MAX,
             share_pages: true,

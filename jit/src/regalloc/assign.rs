@@ -158,8 +158,9 @@ impl Assignment {
             let others = RegisterSet::of(&FRAME_SCRATCH) | RegisterSet::of(&[Register::RA, UNFRAMED]);
             (RegisterSet::CALLEE_SAVED | others).for_each(|register| self.occupancy.take(register, &self.unframed));
         }
-        if routine.needs.frame_pointer {
-            self.occupancy.take(Register::S0, &[Range { start: 0, end: routine.insts.len() as u32 }]);
+        let frame_pointer = routine.needs.frame_pointer.then_some(Register::S0);
+        for register in routine.reserved.chain(frame_pointer) {
+            self.occupancy.take(register, &[Range { start: 0, end: routine.insts.len() as u32 }]);
         }
         for &position in &liveness.fixed {
             for register in registers::fixed(routine.insts[position as usize].op) {

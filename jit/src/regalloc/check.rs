@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use index_vec::IndexVec;
-use rvjit_abi::{Register, RegisterSet};
+use rvjit_abi::{CONTEXT_REGISTER, Register, RegisterSet};
 
 use super::{Allocation, Liveness, registers};
 use crate::machine::Opcode::*;
@@ -37,11 +37,8 @@ fn built(inst: &Inst, from: Name) -> Name {
 
 impl Facts {
     fn names(&self, place: Operand) -> BTreeSet<Name> {
-        if place == Operand::ZERO {
-            [Name::Value(place)].into()
-        } else {
-            self.0.get(&place).cloned().unwrap_or_default()
-        }
+        let is_fixed = [Register::ZERO, Register::SP, Register::S0, CONTEXT_REGISTER].map(Operand::of).contains(&place);
+        self.0.get(&place).into_iter().flatten().copied().chain(is_fixed.then_some(Name::Value(place))).collect()
     }
 
     fn set(&mut self, place: Operand, names: BTreeSet<Name>) {
@@ -185,8 +182,7 @@ impl Checker<'_> {
     }
 
     fn expect(&self, facts: &Facts, place: Operand, wanted: Operand) -> Verdict {
-        let is_fixed = wanted.as_place().is_some() || [Register::SP, Register::S0].map(Operand::of).contains(&wanted);
-        if is_fixed && place == wanted || facts.names(place).contains(&self.name(wanted)) {
+        if wanted.is_place() && place == wanted || facts.names(place).contains(&self.name(wanted)) {
             return Ok(());
         }
         Err(format!("{place:?} holds {:?}, not {wanted:?}", facts.names(place)))

@@ -1,6 +1,8 @@
 //! Constants and fixed addresses. Each is a virtual register with a recipe in place of a definition; the
 //! allocator decides where to build it and whether to keep it.
 
+use rvjit_abi::{CONTEXT_REGISTER, CONTEXT_SYMBOL, Register, STACK_POINTER_SYMBOL};
+
 use super::{Selector, binary, fits_12_bits, immediate};
 use crate::ir::{Node, Op, Span, Symbol, Type};
 use crate::machine::Opcode::{self, *};
@@ -24,9 +26,24 @@ impl Selector<'_> {
             Op::Const if node.ty.is_float() => return self.constant(Key::Number(node.ty, node.immediate())),
             Op::Const => return self.integer(node.immediate()),
             Op::Slot => (Place::Slot(node.slot()), node.immediate()),
-            _ => (self.symbol_place(node.symbol()), node.immediate()),
+            _ => match self.symbol_register(node.symbol()) {
+                Some(register) => return self.plus(register, node.immediate()),
+                None => (self.symbol_place(node.symbol()), node.immediate()),
+            },
         };
         self.place_address(place, offset)
+    }
+
+    /// The register that a reserved symbol stands for.
+    #[inline]
+    pub(super) fn symbol_register(&mut self, symbol: Symbol) -> Option<Operand> {
+        let register = match &*self.declarations.symbols[symbol].name {
+            CONTEXT_SYMBOL => CONTEXT_REGISTER,
+            STACK_POINTER_SYMBOL => Register::SP,
+            _ => return None,
+        };
+        self.routine.reserved.insert(register);
+        Some(register.into())
     }
 
     pub(super) fn symbol_place(&self, symbol: Symbol) -> Place {
@@ -48,6 +65,13 @@ impl Selector<'_> {
             return self.constant(Key::Address(place.into(), offset as i32));
         }
         let base = self.constant(Key::Address(place.into(), 0));
+        self.plus(base, offset)
+    }
+
+    fn plus(&mut self, base: Operand, offset: i64) -> Operand {
+        if offset == 0 {
+            return base;
+        }
         let inst =
             if fits_12_bits(offset) { immediate(Addi, base, offset) } else { binary(Add, base, self.integer(offset)) };
         self.temporary(inst)

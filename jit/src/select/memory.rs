@@ -71,7 +71,10 @@ impl Selector<'_> {
         }
         let place = match node.op {
             Op::Slot => Place::Slot(node.slot()),
-            Op::Symbol => self.symbol_place(node.symbol()),
+            Op::Symbol => match self.symbol_register(node.symbol()) {
+                Some(base) => return self.displaced(base, offset.wrapping_add(node.immediate()), slack),
+                None => self.symbol_place(node.symbol()),
+            },
             _ => {
                 let base = self.register(address);
                 return self.anchored(address, offset, slack).unwrap_or_else(|| self.displaced(base, offset, slack));

@@ -8,6 +8,7 @@ mod memory;
 mod misuse;
 mod parallel;
 mod pitfalls;
+mod script;
 
 use rvjit::prelude::*;
 use rvjit::{Compiled, Function, FunctionType};

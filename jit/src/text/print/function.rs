@@ -100,7 +100,7 @@ impl<'p, W: Write> FunctionPrinter<'p, W> {
         let slot = &self.prepared.function.slots[slot];
         let name = escaped(slot.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(result).as_bytes());
         let canary = match slot.canary {
-            Canary::Automatic => String::new(),
+            Canary::Automatic | Canary::Exempt => String::new(),
             Canary::Size(bytes) => format!(", !multicanary_size !{{i32 {bytes}}}"),
         };
         format!("align {}, !rvjit.buffer !{{!\"{name}\", i64 {}}}{canary}", slot.align.max(1), slot.stride)
