@@ -114,17 +114,14 @@ def find_rvjit(*, riscv: bool, profile: str) -> Path:
         if not Path(given).is_file():
             raise Failure(f"there is no rvjit at {given}")
         return Path(given).absolute()
+    return build_with_cargo(["-p", "rvjit-cli"], riscv=riscv, profile=profile)
+
+
+def build_with_cargo(target: Command, *, riscv: bool, profile: str) -> Path:
+    """Builds one program, in RVJIT_PROFILE or `profile`, and gives its path."""
     cargo = ROOT / "scripts/rv64" if riscv else "cargo"
     profile = os.environ.get("RVJIT_PROFILE", profile)
-    command: Command = [
-        cargo,
-        "build",
-        "--profile",
-        profile,
-        "-p",
-        "rvjit-cli",
-        "--message-format=json-render-diagnostics",
-    ]
+    command: Command = [cargo, "build", "--profile", profile, *target, "--message-format=json-render-diagnostics"]
     built = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
     if built.returncode:
         raise Failure("rvjit does not build")
