@@ -72,3 +72,9 @@ pub use rvjit_rt::canary;
 #[cfg(all(doctest, target_arch = "riscv64", feature = "save"))]
 #[doc = include_str!("../../docs/embedding.md")]
 struct Embedding;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+#[doc = include_str!("../../docs/tutorial.md")]
+#[doc = include_str!("../../docs/languages.md")]
+struct Manual;
