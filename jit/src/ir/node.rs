@@ -10,6 +10,8 @@ macro_rules! operations {
         pub enum Op { $($(#[$doc])* $name,)* }
 
         impl Op {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
             /// How many of a node's three words are operands. Those of a call are in a list.
             #[inline]
             pub const fn arity(self) -> usize {
@@ -80,7 +82,7 @@ operations! {
     FSub(2),
     FMul(2),
     FDiv(2),
-    /// If one operand is NaN, the other; -0 is less than +0.
+    /// If one operand is NaN, the other; -0 is less than +0. The oldest cores give NaN for a signalling one.
     FMin(2),
     FMax(2),
     CopySign(2),
