@@ -15,7 +15,7 @@ pub const ENTRY: &str = "entry";
 /// The name of the one host function, and below what it computes.
 pub const HOST: &str = "scramble";
 
-pub fn scramble(x: i64) -> i64 {
+pub extern "C" fn scramble(x: i64) -> i64 {
     x.rotate_left(17) ^ 0x5555
 }
 
@@ -210,6 +210,7 @@ impl<'m> Interpreter<'m> {
         match node.op {
             Op::Result => Ok(frame.results[usize::from(node.detail)]),
             Op::ThreadLocal => Ok(self.addresses[node.symbol().index()]),
+            Op::FMin | Op::FMax if bits.iter().any(|&x| is_signalling(node.ty, x)) => Err("cores differ on it"),
             op if op.is_pure() => Ok(evaluate(&node, ty(0), bits).expect("every pure operation has a value")),
             _ => self.effect(&node, ty(1), bits),
         }
@@ -269,6 +270,13 @@ struct Frame<'m> {
     values: Vec<i64>,
     /// Those of the latest call.
     results: Vec<i64>,
+}
+
+fn is_signalling(ty: Type, bits: i64) -> bool {
+    match ty {
+        Type::F32 => f32::from_bits(bits as u32).is_nan() && bits & 1 << 22 == 0,
+        _ => f64::from_bits(bits as u64).is_nan() && bits & 1 << 51 == 0,
+    }
 }
 
 fn update(node: &Node, old: i64, operand: i64) -> i64 {

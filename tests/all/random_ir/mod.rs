@@ -8,20 +8,21 @@ mod generate;
 mod interpret;
 mod loops;
 mod operations;
+mod run;
 mod shrink;
 
-use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{fmt, slice};
 
 use fastrand::Rng;
 use rvjit::cfg::{Cfg, Dominators};
 use rvjit::ir::{self, Access, Flags, Op, Verifier};
 use rvjit::pipeline::{Driver, Product};
-use rvjit::{CanaryMode, Compiled, Cpu, Engine, Options, text};
+use rvjit::{Cpu, Options, text};
 
-use interpret::{ENTRY, HOST, Interpreter, Memory, Outcome};
+use interpret::{Interpreter, Memory, Outcome};
 
-use crate::harness::{CPUS, RISCV};
+use crate::harness::{CPUS, RISCV, emulated};
 use crate::seeded::seeds;
 
 type Verdict<T = ()> = Result<T, String>;
@@ -83,15 +84,22 @@ fn print(module: &ir::Module) -> String {
 }
 
 fn for_all_programs(count: u64, property: impl Fn(&Program) -> Verdict) {
+    for_all_batches(count, |programs| programs.iter().try_for_each(&property));
+}
+
+/// For a property that is cheaper to check on many programs at once.
+fn for_all_batches(count: u64, property: impl Fn(&[Program]) -> Verdict) {
     let judge =
-        |program: &Program| catch_unwind(AssertUnwindSafe(|| property(program))).unwrap_or(Err("a panic".into()));
-    for program in seeds(count).map(Program::random) {
-        if let Err(complaint) = judge(&program) {
-            let (small, complaint) = shrink::shrink(program, complaint, judge);
-            let (seed, module, results) = (small.seed, print(&small.module), small.expected.iter().map(|o| o.result));
-            let results: Vec<_> = results.collect();
-            panic!("seed {seed}, shrunk:\n{module}\nshould give {results:x?} on {:x?}\nbut {complaint}", small.inputs);
-        }
+        |programs: &[Program]| catch_unwind(AssertUnwindSafe(|| property(programs))).unwrap_or(Err("a panic".into()));
+    let mut programs = seeds(count).map(Program::random).peekable();
+    while programs.peek().is_some() {
+        let batch: Vec<_> = programs.by_ref().take(200).collect();
+        let Err(complaint) = judge(&batch) else { continue };
+        let culprit = Vec::from_iter(1..batch.len()).partition_point(|&end| judge(&batch[..end]).is_ok());
+        let (small, complaint) = shrink::shrink(batch[culprit].clone(), complaint, |one| judge(slice::from_ref(one)));
+        let (seed, module, results) =
+            (small.seed, print(&small.module), Vec::from_iter(small.expected.iter().map(|o| o.result)));
+        panic!("seed {seed}, shrunk:\n{module}\nshould give {results:x?} on {:x?}\nbut {complaint}", small.inputs);
     }
 }
 
@@ -119,73 +127,24 @@ fn printing_and_reading_keep_the_meaning_and_reach_a_fixed_point() {
     });
 }
 
-/// Any host checks the register allocation; one that can also runs the code.
+/// With the allocator's checker, and on a model of each CPU that has no other extensions.
 #[test]
-fn machine_code_keeps_the_meaning() {
-    for_all_programs(if RISCV { 60 } else { 300 }, |program| {
-        let canaries = [CanaryMode::Auto, CanaryMode::Off][program.seed as usize % 2];
-        CPUS.iter().try_for_each(|(name, _)| {
-            let options = Options { cpu: name.parse().unwrap(), canaries, check: true, ..Options::default() };
-            compile_and_run(program, options).map_err(|complaint| format!("for {name}, {complaint}"))
-        })
+fn objects_keep_the_meaning() {
+    for_all_batches(if RISCV { 5 } else { 400 }, |programs| {
+        for_each_cpu(|cpu, model| run::linked(programs, cpu, model))
     });
 }
 
-fn compile_and_run(program: &Program, options: Options) -> Verdict {
-    let compiled = Compiled::of_module(program.module.clone(), &options).map_err(|error| error.to_string())?;
-    if !RISCV || !Cpu::native().contains(options.cpu) {
-        return Ok(());
-    }
-    let engine = Engine::with_options(options).unwrap();
-    engine.define_function(HOST, scramble as extern "C" fn(i64) -> i64).unwrap();
-    // SAFETY: the module has no constructors.
-    let module = unsafe { engine.link([compiled]) }.map_err(|error| error.to_string())?;
-    let entry = module.function::<fn(*mut Memory) -> i64>(ENTRY).unwrap();
-    in_child(|| {
-        program.inputs.iter().zip(&program.expected).all(|(&input, expected)| {
-            let mut memory = input;
-            // SAFETY: the interpreter found the program defined on this input.
-            let result = unsafe { entry.call(&mut memory) };
-            Outcome { result, memory } == *expected
-        })
+#[test]
+#[cfg(target_arch = "riscv64")]
+fn loaded_code_keeps_the_meaning() {
+    for_all_programs(20, |program| crate::harness::runnable_cpus().try_for_each(|cpu| run::loaded(program, cpu)));
+}
+
+fn for_each_cpu(check: impl Fn(Cpu, &str) -> Verdict) -> Verdict {
+    let on_board = RISCV && !emulated();
+    CPUS.iter().try_for_each(|(name, model)| match name.parse().unwrap() {
+        cpu if on_board && !Cpu::native().contains(cpu) => Ok(()),
+        cpu => check(cpu, model).map_err(|complaint| format!("for {name}, {complaint}")),
     })
-}
-
-/// It overwrites every register that a callee may.
-extern "C" fn scramble(x: i64) -> i64 {
-    #[cfg(target_arch = "riscv64")]
-    // SAFETY: only registers that are declared clobbered change.
-    unsafe {
-        std::arch::asm!(
-            ".irp n, 1,5,6,7,10,11,12,13,14,15,16,17,28,29,30,31",
-            "li x\\n, -1234",
-            ".endr",
-            ".irp n, 0,1,2,3,4,5,6,7,10,11,12,13,14,15,16,17,28,29,30,31",
-            "fmv.d.x f\\n, t0",
-            ".endr",
-            clobber_abi("C"),
-        );
-    }
-    interpret::scramble(x)
-}
-
-/// Runs code that may crash or hang in a process of its own.
-fn in_child(agrees: impl FnOnce() -> bool) -> Verdict {
-    let mut status = 0;
-    // SAFETY: the child runs only the closure, and leaves without running the parent's exit handlers.
-    unsafe {
-        let child = libc::fork();
-        assert!(child >= 0, "cannot fork");
-        if child == 0 {
-            libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-            libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 3, rlim_max: 3 });
-            libc::_exit((!agrees()).into());
-        }
-        assert_eq!(libc::waitpid(child, &mut status, 0), child);
-    }
-    match status {
-        0 => Ok(()),
-        _ if libc::WIFSIGNALED(status) => Err(format!("it dies of signal {}", libc::WTERMSIG(status))),
-        _ => Err("it gives something else".into()),
-    }
 }
