@@ -115,7 +115,7 @@ impl ModuleBuilder {
         if self.work(|work| Ok(work.draft.module.declarations.find(&name))).is_none() {
             self.mark(self.data(&name, data()), Attribute::Internal);
         }
-        self.import_data(&name)
+        self.symbol(&name)
     }
 
     /// A datum of the host or of another module, or one that this module defines before or after.
@@ -128,6 +128,15 @@ impl ModuleBuilder {
     #[track_caller]
     pub fn import_thread_local(&self, name: &str) -> Global {
         self.work(|work| work.declare_data(name, true))
+    }
+
+    /// The function or datum of this name, which the module has defined or imported already.
+    #[track_caller]
+    pub fn symbol(&self, name: &str) -> Global {
+        self.work(|work| match work.draft.module.declarations.find(name) {
+            Some(symbol) => Ok(Global { owner: work.owner, symbol }),
+            None => Err(invalid(format_args!("{name:?} is neither defined nor imported"))),
+        })
     }
 
     /// Gives an attribute to a [`Global`] or a named [`Callee`](super::Callee).

@@ -114,6 +114,13 @@ impl ModuleBuilder {
         self.state.borrow().as_ref().map(drop).map_err(Error::clone)
     }
 
+    /// Makes a fault that the front end has found the module's error, unless it has one already.
+    #[track_caller]
+    pub fn refuse(&self, cause: impl fmt::Display) {
+        let error = invalid(cause);
+        self.work(|_| Err(error))
+    }
+
     /// Compiles the module and loads it into its engine. All its builders are spent afterwards.
     pub fn compile(self) -> Result<Module> {
         self.check()?;

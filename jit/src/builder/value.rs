@@ -111,6 +111,7 @@ impl From<Type> for CType {
 
 /// Tells one function's or module's handles from another's. The default is nobody.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(transparent)]
 pub(super) struct Owner(u32);
 
 impl Owner {

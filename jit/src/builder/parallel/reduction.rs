@@ -142,12 +142,15 @@ impl<'fold> Partials<'fold> {
     }
 
     fn typed(&self, f: &Builder, operands: &[Operand]) -> List<Value> {
-        f.emit(|e| match (operands.len(), self.types.len()) {
+        let mut values: List<Value> = f.emit(|e| match (operands.len(), self.types.len()) {
             (given, needed) if given != needed => {
                 Err(invalid(format_args!("the loop's body gives {needed} values, but its reduction has {given}")))
             }
             _ => operands.iter().zip(&self.types).map(|(x, &ty)| e.typed("a value of the reduction", x, ty)).collect(),
-        })
+        });
+        // The front end may index them even after an error.
+        values.resize(self.types.len(), Value::default());
+        values
     }
 
     pub fn current(&self, f: &Builder) -> List<Value> {
