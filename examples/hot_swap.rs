@@ -10,24 +10,26 @@ use rvjit::prelude::*;
 const VERSIONS: i64 = 3000;
 const BATCH: i64 = 1000;
 
+type Unary = fn(i64) -> i64;
+
 /// Compiles `scale`, or replaces it if it exists.
-fn define_scale(engine: &Engine, factor: i64) -> rvjit::Result<Function<fn(i64) -> i64>> {
-    let f = engine.function::<fn(i64) -> i64>("scale").with(Attribute::Redefinable);
+fn define_scale(engine: &Engine, factor: i64) -> rvjit::Result<Function<Unary>> {
+    let f = engine.function::<Unary>("scale").with(Attribute::Redefinable);
     f.ret(f.mul(f.params()[0], factor));
     f.compile()
 }
 
 /// Compiled once: the sum of `scale(1)`, so many times over.
-fn define_sum(engine: &Engine) -> rvjit::Result<Function<fn(i64) -> i64>> {
-    let f = engine.function::<fn(i64) -> i64>("sum");
-    let (scale, total) = (f.import::<fn(i64) -> i64>("scale"), f.variable(I64, 0));
+fn define_sum(engine: &Engine) -> rvjit::Result<Function<Unary>> {
+    let f = engine.function::<Unary>("sum");
+    let (scale, total) = (f.import::<Unary>("scale"), f.variable(I64, 0));
     f.for_range(0, f.params()[0], |f, _| f.set(total, f.add(total, f.call(scale, 1))));
     f.ret(total);
     f.compile()
 }
 
 /// Calls `sum` until it is told to stop, and counts each time that it is back outside compiled code.
-fn work(sum: &Function<fn(i64) -> i64>, returns: &AtomicU64, stop: &AtomicBool) {
+fn work(sum: &Function<Unary>, returns: &AtomicU64, stop: &AtomicBool) {
     let mut last = 0;
     while !stop.load(Acquire) {
         // SAFETY: it only computes.

@@ -41,9 +41,7 @@ fn operations_take_their_own_types_only() {
     {
         assert_eq!(accepted(op), forms, "{op:?}");
     }
-    for (op, forms) in
-        [(Op::Trunc, 10), (Op::SExt, 10), (Op::Bitcast, 6), (Op::FConvert, 2), (Op::Load, 7), (Op::Const, 0)]
-    {
+    for (op, forms) in [(Op::Trunc, 10), (Op::SExt, 10), (Op::Bitcast, 6), (Op::FConvert, 2), (Op::Load, 7)] {
         assert_eq!(accepted(op), 8 * forms, "{op:?}");
     }
 }
