@@ -274,7 +274,10 @@ impl<'s> Reader<'s> {
         if let Some(&label) = labels.get(&block) {
             return Ok(label);
         }
-        let name = format!(".Llabel.{}", declarations.symbols.len());
+        // What the printer wrote may hold the labels of an earlier reading, whose names these must avoid.
+        let source = self.lexer.moved_to(0).rest();
+        let earlier = self.earlier_labels.get_or_insert_with(|| memchr::memmem::find_iter(source, b"@.Llabel").count());
+        let name = format!(".Llabel{earlier}.{}", declarations.symbols.len());
         if declarations.find(&name).is_some() {
             return Err(unsupported(at, format_args!("`blockaddress` beside a symbol named `{name}`; rename that")));
         }

@@ -68,6 +68,8 @@ struct Reader<'s> {
     globals: HashMap<&'s [u8], Symbol>,
     /// The symbol for each `blockaddress`, by function and block.
     labels: HashMap<Symbol, HashMap<Name<'s>, Symbol>>,
+    /// How often the text names something like those symbols, once that has been counted.
+    earlier_labels: Option<usize>,
     /// The types of the globals that may hold an annotation's arguments.
     annotation_types: HashMap<Symbol, Ty>,
     /// Whether all symbols are declared, so that an unknown one is an error.
@@ -114,6 +116,7 @@ impl<'s> Reader<'s> {
             groups: HashMap::default(),
             globals: HashMap::default(),
             labels: HashMap::default(),
+            earlier_labels: None,
             annotation_types: HashMap::default(),
             in_bodies: false,
             references: vec![],

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 
 use super::lexer::{Lexer, Name, invalid, past_limit, unsupported};
-use super::limits::{INTEGER_BITS, NESTING};
+use super::limits::{ALIGNMENT, INTEGER_BITS, NESTING};
 use crate::Result;
 use crate::ir::Type;
 use crate::legalise::ScalarType;
@@ -333,7 +333,7 @@ impl<'s> Types<'s> {
             Kind::Vector(lane, count) => {
                 let scalar = self.lanes(lane).map_or(ScalarType::Pointer, |(scalar, _)| scalar);
                 let bytes = (u64::from(scalar.bits()) * u64::from(count)).div_ceil(8).next_power_of_two();
-                (bytes.into(), bytes.min(1 << 31) as u32, scalar.part_count() as u64 * u64::from(count), 0)
+                (bytes.into(), bytes.min(ALIGNMENT) as u32, scalar.part_count() as u64 * u64::from(count), 0)
             }
             Kind::Array(element, count) => {
                 let element = self.lay_out(element, at, depth + 1)?;

@@ -2,6 +2,7 @@
 ; status: 37
 
 @table = constant [3 x ptr] [ptr blockaddress(@walk, %left), ptr blockaddress(@walk, %right), ptr blockaddress(@walk, %end)]
+@distance = constant i64 sub (i64 ptrtoint (ptr blockaddress(@walk, %end) to i64), i64 ptrtoint (ptr blockaddress(@walk, %left) to i64))
 @single = constant ptr blockaddress(@hop, %there)
 
 define i32 @walk(i64 %first) noinline {

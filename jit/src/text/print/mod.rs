@@ -76,21 +76,10 @@ impl Printer<'_> {
         let base = match (&data.definition, self.labels.get(&symbol)) {
             (_, Some(&(function, block))) => format!("blockaddress({}, %block{block})", name(&symbols[function])),
             (&Definition::Label(id), None) => name(&symbols[self.module.functions[id].symbol]),
-            (&Definition::Alias(target, more), _) if self.is_spelled_out(data) => {
-                return self.address(target, offset.wrapping_add(more));
-            }
+
             _ => name(data),
         };
         if offset == 0 { base } else { format!("getelementptr (i8, ptr {base}, i64 {offset})") }
-    }
-
-    /// Whether it is an alias that nothing outside can name, so that its target can stand in its place.
-    fn is_spelled_out(&self, symbol: &SymbolData) -> bool {
-        let Definition::Alias(target, _) = symbol.definition else { return false };
-        let plain = !symbol.attributes.contains(Attributes::THREAD_LOCAL);
-        plain
-            && symbol.linkage == Linkage::Internal
-            && self.module.declarations.symbols[target].linkage != Linkage::Weak
     }
 
     fn global(&self, out: &mut impl Write, symbol: &SymbolData) -> fmt::Result {
@@ -102,7 +91,7 @@ impl Printer<'_> {
             Definition::Data(data) => {
                 writeln!(out, "{head}{kind} {}, align {}", self.initialiser(data), data.align.max(1))
             }
-            &Definition::Alias(target, offset) if !self.is_spelled_out(symbol) => {
+            &Definition::Alias(target, offset) => {
                 let ty = if offset == 0 { "ptr " } else { "" };
                 writeln!(out, "{head}alias i8, {ty}{}", self.address(target, offset))
             }
