@@ -1,15 +1,15 @@
-"""Measures rvjit beside llc -O2 and llc -O0: compile time, memory, and the quality of the code."""
+"""Measures rvjit beside llc -O2, llc -O0 and Cranelift: compile time, memory, and the quality of the code."""
 
 import argparse
 import json
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
-from benchmark import measure
+from benchmark import cranelift, measure
 from benchmark.table import Column, Figures, Table, ratios
 from harness import corpus, tools
 from harness.corpus import Program
@@ -19,7 +19,9 @@ from harness.tools import Command, Failure
 Sample = Mapping[str, float]
 Samples = Mapping[str, Figures]
 
-MEASURES = ("time", "passes", "memory", "code", "naive", "canary")
+MEASURES = ("time", "passes", "memory", "code", "naive", "canary", "cranelift")
+# A run this long varies little, so it is not repeated.
+LONG_MILLISECONDS = 1000
 QUALITIES = (
     ("instructions", "Executed instructions, millions", 2),
     ("cycles", "Modelled cycles, millions", 2),
@@ -33,6 +35,7 @@ class Benchmark:
         self.programs = programs
         self.work = work
         self.failed = False
+        self.compilations: dict[str, cranelift.Compilation] = {}
         self.levels = ("O2",) if given.quick else ("O2", "O0")
         # A peer's time and memory cannot be cached, so the quick loop does without.
         self.timed_levels = () if given.quick else self.levels
@@ -79,11 +82,10 @@ class Benchmark:
             if self.timed_levels:
                 commands["parse"] = ["llvm-as-22", "-disable-verify", "-disable-output", program.ir]
             # Interleaved, so that a busy spell slows every compiler alike.
-            rounds = [
-                {who: measure.time(command).cpu_milliseconds for who, command in commands.items()}
-                for _ in range(self.given.repeat)
-            ]
-            best = {who: min(each[who] for each in rounds) for who in commands}
+            best = {who: measure.time(command).cpu_milliseconds for who, command in commands.items()}
+            for who, command in [*commands.items()] * (self.given.repeat - 1):
+                if best[who] < LONG_MILLISECONDS:
+                    best[who] = min(best[who], measure.time(command).cpu_milliseconds)
             passes = self.fastest_passes(rvjit, program.ir)
             best["memory rvjit"] = passes["total"] - passes["read"] - passes["write"]
             return best | {f"memory {level}": best[level] - best["parse"] for level in self.timed_levels}
@@ -189,6 +191,32 @@ class Benchmark:
         }
         yield Table("Cost of --canary auto", [Column(name, each, 2, True) for name, each in changes.items()])
 
+    def cranelift(self) -> Iterator[Table]:
+        cranelift.find("corpus")
+
+        def time(program: Program) -> Sample:
+            done = cranelift.compile_program(program.ir, self.work / f"{program.name}.s", self.given.repeat)
+            self.compilations[program.name] = done
+            for name, reason in done.left_out.items():
+                tools.say(f"{program.name}: left out {name}: {reason}")
+            counts = {"functions": done.functions, "left out": len(done.left_out)}
+            return {"rvjit": done.rvjit_milliseconds, "Cranelift": done.milliseconds, **counts}
+
+        def count(program: Program) -> Sample:
+            if program.name not in self.compilations:
+                return {}
+            executable = self.work / program.name
+            cranelift.link(self.work / f"{program.name}.s", executable)
+            return quality(program, executable, [executable])
+
+        times = self.collect(time, jobs=1)
+        title, peer = "Compile time beside Cranelift, ms", {"Cranelift": times["Cranelift"]}
+        counts = [Column(heading, times[heading], 0, averaged=False) for heading in ("functions", "left out")]
+        yield Table(title, [*beside(title, times["rvjit"], peer, 1, speed_up=True).columns, *counts])
+        ours, theirs = self.ours(False, "off"), self.collect(count)
+        for key, title, decimals in QUALITIES:
+            yield beside(title.replace(",", " beside Cranelift,"), ours[key], {"Cranelift": theirs[key]}, decimals)
+
 
 def quality(program: Program, executable: Path, command: Command) -> Sample:
     instructions, cycles = measure.run_span(program, command)
@@ -214,7 +242,11 @@ def with_change(table: Table) -> Table:
     return Table(table.title, [*table.columns, Column("since last run", ratios(now, before), 2, True)])
 
 
-def options() -> argparse.Namespace:
+def row_labels(programs: Sequence[Program]) -> dict[str, str]:
+    return {each.name: f"{each.name} (held out)" if each.held_out else each.name for each in programs}
+
+
+def options(arguments: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="bench/run",
         description=f"{__doc__} `bench/run hot` shows where the code loses.",
@@ -235,7 +267,7 @@ def options() -> argparse.Namespace:
     )
     add("--repeat", type=int, default=3, metavar="N", help="take the best of N timings (default: 3)")
     add("--markdown", action="store_true", help="print the tables as Markdown")
-    given = parser.parse_intermixed_args()
+    given = parser.parse_intermixed_args(arguments)
     given.link |= given.quick
     given.cached |= given.quick
     given.measure = given.measure.split(",") if given.measure else ["code"] if given.quick else MEASURES
@@ -249,7 +281,7 @@ def options() -> argparse.Namespace:
 def main() -> bool:
     given = options()
     programs = corpus.load(given.names, tuning=given.quick)
-    labels = {each.name: f"{each.name} (held out)" if each.held_out else each.name for each in programs}
+    labels = row_labels(programs)
     with tempfile.TemporaryDirectory() as work:
         benchmark = Benchmark(given, programs, Path(work))
         for name in given.measure:

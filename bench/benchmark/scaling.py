@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchmark import measure, shapes
@@ -12,14 +13,7 @@ SIZES = (10_000, 100_000)
 ROUNDS = 3
 
 
-def main() -> bool:
-    parser = argparse.ArgumentParser(prog="bench/run scaling", description=__doc__)
-    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(shapes.SHAPES))
-    parser.add_argument("--markdown", action="store_true")
-    options = parser.parse_args()
-    names = options.shapes or list(shapes.SHAPES)
-    if unknown := set(names) - set(shapes.SHAPES):
-        parser.error(f"no such shape: {', '.join(unknown)}")
+def table(names: Sequence[str]) -> Table:
     rvjit = tools.find_rvjit(riscv=False, profile="release")
     times: list[dict[str, float]] = [{}, {}]
     memory: list[dict[str, float]] = [{}, {}]
@@ -38,7 +32,22 @@ def main() -> bool:
         Column("growth", ratios(memory[1], memory[0]), 1),
     ]
     title = f"CPU time and peak memory for {SIZES[1]:,} blocks or values, and their growth from {SIZES[0]:,}"
-    print(Table(title, columns).render({name: name for name in names}, options.markdown))
+    return Table(title, columns)
+
+
+def known(parser: argparse.ArgumentParser, names: Sequence[str]) -> Sequence[str]:
+    if unknown := set(names) - set(shapes.SHAPES):
+        parser.error(f"no such shape: {', '.join(unknown)}")
+    return names
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(prog="bench/run scaling", description=__doc__)
+    parser.add_argument("shapes", nargs="*", metavar="SHAPE", help=", ".join(shapes.SHAPES))
+    parser.add_argument("--markdown", action="store_true")
+    options = parser.parse_args()
+    names = known(parser, options.shapes or list(shapes.SHAPES))
+    print(table(names).render({name: name for name in names}, options.markdown))
     return True
 
 

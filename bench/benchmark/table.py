@@ -15,6 +15,7 @@ class Column:
     decimals: int
     # For a ratio that is best read as a difference in percent.
     as_change: bool = False
+    averaged: bool = True
 
     def format(self, figure: float) -> str:
         return f"{figure - 1:+.{self.decimals}%}" if self.as_change else f"{figure:,.{self.decimals}f}"
@@ -34,7 +35,7 @@ class Table:
         measured = [name for name in labels if name in self.columns[0].figures]
         if len(measured) > 1:
             label = "geometric mean" if len(measured) == len(labels) else f"geometric mean of {len(measured)}"
-            rows.append([label, *(cell(column, measured) for column in self.columns)])
+            rows.append([label, *(cell(column, measured) if column.averaged else "" for column in self.columns)])
         return f"### {self.title}\n\n{pipes(rows)}\n" if markdown else f"{self.title}\n{align(rows)}\n"
 
 

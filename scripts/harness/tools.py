@@ -121,10 +121,15 @@ def build_with_cargo(target: Command, *, riscv: bool, profile: str) -> Path:
     """Builds one program, in RVJIT_PROFILE or `profile`, and gives its path."""
     cargo = ROOT / "scripts/rv64" if riscv else "cargo"
     profile = os.environ.get("RVJIT_PROFILE", profile)
-    command: Command = [cargo, "build", "--profile", profile, *target, "--message-format=json-render-diagnostics"]
+    return cargo_executable([cargo, "build", "--profile", profile, *target])
+
+
+def cargo_executable(build: Command) -> Path:
+    """Runs a cargo command that builds one program, and gives its path."""
+    command: Command = [*build, "--message-format=json-render-diagnostics"]
     built = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=False)
     if built.returncode:
-        raise Failure("rvjit does not build")
+        raise Failure(f"the build fails: {quote(build)}")
     messages = map(json.loads, built.stdout.splitlines())
     return next(Path(message["executable"]) for message in messages if message.get("executable"))
 
