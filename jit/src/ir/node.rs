@@ -171,7 +171,8 @@ bitflags::bitflags! {
         /// No unsigned overflow; on `Trunc`, zero-extending gives the operand back.
         const NUW = 1 << 1;
         /// `ZExt` has a non-negative operand, `Compare` operands of one sign, `Or` operands with no bit in
-        /// common; a division or right shift drops no set bit; `Offset` stays within its object.
+        /// common; a division or right shift drops no set bit; `Offset` stays within its object. A `Param`
+        /// of the entry is `noalias`: no other pointer reaches what changes among the bytes that it reaches.
         const EXACT = 1 << 2;
         /// A float operation may be fused with its neighbour.
         const CONTRACT = 1 << 3;

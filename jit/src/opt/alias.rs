@@ -1,9 +1,9 @@
 //! Which bytes an access touches, and whether two accesses can touch the same ones.
 //!
 //! Two addresses differ if they are different offsets from one base, or lie in different objects: an address that
-//! is derived from a slot or a symbol stays within it.
+//! is derived from a slot or a symbol stays within it, and a `noalias` argument is an object of its own.
 
-use crate::ir::{Attributes, Block, Declarations, Definition, Function, Node, Op, Slot, Symbol, Value};
+use crate::ir::{Attributes, Block, Declarations, Definition, Flags, Function, Node, Op, Slot, Symbol, Value};
 
 /// How many steps of address arithmetic are looked through.
 const MAX_STEPS: usize = 4;
@@ -72,7 +72,12 @@ impl Location {
             return distance < self.size || distance.wrapping_neg() < other.size;
         }
         let is_argument = |value: Value| function.nodes[value].op == Op::Param && function.homes[value] == Block::ENTRY;
+        let is_exclusive = |value: Value| is_argument(value) && function.nodes[value].flags.contains(Flags::EXACT);
         match (self.object(function), other.object(function)) {
+            (Base::Value(one), Base::Value(other)) if one != other && is_argument(one) && is_argument(other) => {
+                !is_exclusive(one) && !is_exclusive(other)
+            }
+            (Base::Symbol(_), Base::Value(value)) | (Base::Value(value), Base::Symbol(_)) => !is_exclusive(value),
             (Base::Slot(one), Base::Slot(other)) => one == other,
             (Base::Slot(_), Base::Symbol(_)) | (Base::Symbol(_), Base::Slot(_)) => false,
             (Base::Slot(_), Base::Value(value)) | (Base::Value(value), Base::Slot(_)) => !is_argument(value),

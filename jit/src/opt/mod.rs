@@ -211,7 +211,7 @@ impl Optimiser {
             timer.time(Pass::Cfg, || cfg.analyse(function));
         }
         if cfg.loops.len() > 1 {
-            timer.time(Pass::Loops, || self.loops.finish(function, cfg));
+            timer.time(Pass::Loops, || self.loops.finish(function, declarations, cfg));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::ir::{Attributes, Extension};
 #[rustfmt::skip]
 fn is_parameter_hint(word: &[u8]) -> bool {
     matches!(word,
-        b"captures" | b"nocapture" | b"readonly" | b"writeonly" | b"readnone" | b"noalias" | b"range"
+        b"captures" | b"nocapture" | b"readonly" | b"writeonly" | b"readnone" | b"range"
         | b"dereferenceable_or_null" | b"returned" | b"immarg" | b"nofree" | b"sret"
         | b"initializes" | b"writable" | b"dead_on_unwind" | b"dead_on_return" | b"nofpclass" | b"inreg" | b"noext"
         | b"allocalign" | b"allocptr" | b"byref" | b"alignstack")
@@ -64,6 +64,7 @@ impl Reader<'_> {
         match self.lexer.word() {
             b"" => self.string_attribute()?,
             b"zeroext" => passing.extension = Extension::Zero,
+            b"noalias" => passing.exclusive = true,
             b"align" => {
                 let bracketed = self.lexer.eat(b'(');
                 passing.align = self.alignment()?;
@@ -186,6 +187,6 @@ impl Reader<'_> {
 
 impl Default for Passing {
     fn default() -> Self {
-        Self { extension: Extension::None, copied: false, pointee: Ty::NONE, align: 1, readable: 0 }
+        Self { extension: Extension::None, copied: false, exclusive: false, pointee: Ty::NONE, align: 1, readable: 0 }
     }
 }

@@ -57,6 +57,7 @@ impl<'s> Reader<'s> {
         for (param, name, at) in &body.params {
             if param.ty == Ty::PTR {
                 self.function.nodes[next].set_readable_bytes(param.passing.readable);
+                self.function.nodes[next].flags.set(Flags::EXACT, param.passing.exclusive);
             }
             let operand;
             (operand, next) = self.receive(param.ty, next, *at)?;

@@ -29,6 +29,8 @@ pub struct Passing {
     pub extension: Extension,
     /// Whether the caller passes the address of a copy of the pointee.
     pub copied: bool,
+    /// Whether it is `noalias`.
+    pub exclusive: bool,
     /// The operand of `byval` or `elementtype`, or `Ty::NONE`.
     pub pointee: Ty,
     pub align: u32,

@@ -43,7 +43,7 @@ pub fn module(rng: &mut Rng) -> Module {
         @totals = internal global [2 x i64] zeroinitializer
         declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
         declare i64 @{HOST}(i64)
-        define i64 @{ENTRY}(ptr %input) {{
+        define i64 @{ENTRY}(ptr noalias %input) {{
         start:
           %sum = alloca i64
           store i64 0, ptr %sum

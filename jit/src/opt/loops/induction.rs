@@ -232,8 +232,6 @@ impl Expansion<'_> {
                 self.add(x, scale.extended(Extension::Sign))
             }
             Op::ZExt => self.add(x, scale.extended(Extension::Zero)),
-            // An address made from an integer could lie in another object than the first of its terms.
-            Op::Bitcast if node.ty == Type::WORD => self.add(x, scale),
             _ if !commutes(node, scale.extension) => None,
             Op::Trunc => self.add(x, scale),
             Op::Add | Op::Offset => self.add(x, scale).and_then(|()| self.add(y, scale)),

@@ -7,9 +7,9 @@
 //! | Before promotion | [`rotate`] | A body that is sure to run, with its test at the end |
 //! | After the rewrite | [`unroll`] | Constants in place of counters |
 //! | Next | [`fill`], [`keep`] | Fewer stores |
-//! | Last, when inlining is over | [`reduce`], [`increments`], [`stretch`] | Few instructions for each iteration |
+//! | Last, when inlining is over | [`reduce`], [`increments`], [`stretch`], [`overlap`] | Few instructions for each iteration |
 //!
-//! The last three share one count of uses and one `Cfg`, and leave code that no rewrite has to tidy.
+//! The last ones share one count of uses and one `Cfg`, and leave code that no rewrite has to tidy.
 
 mod edges;
 mod fill;
@@ -18,6 +18,7 @@ mod induction;
 mod keep;
 mod limit;
 mod linear;
+mod overlap;
 mod promise;
 mod reduce;
 mod rotate;
@@ -38,7 +39,7 @@ use self::reduce::Reducer;
 use self::stretch::Stretcher;
 use self::uses::Uses;
 use crate::cfg::Cfg;
-use crate::ir::{Function, Value};
+use crate::ir::{Declarations, Function, Value};
 
 #[derive(Default)]
 pub struct Loops {
@@ -58,7 +59,7 @@ fn shapes(cfg: &Cfg) -> impl Iterator<Item = Shape> {
 
 impl Loops {
     /// Gives counted loops their final form. It takes a valid `cfg` and no aliases, and may add blocks.
-    pub fn finish(&mut self, function: &mut Function, cfg: &Cfg) {
+    pub fn finish(&mut self, function: &mut Function, declarations: &Declarations, cfg: &Cfg) {
         self.counted.clear();
         self.counted.extend(shapes(cfg).filter(|&shape| !Induction::new(function, cfg, shape).counters.is_empty()));
         let Some(first) = self.counted.iter().map(|shape| cfg.positions[shape.entry.block]).min() else { return };
@@ -68,7 +69,9 @@ impl Loops {
         }
         self.increments.finish(function, cfg);
         for &shape in self.counted.iter().filter(|shape| shape.header == shape.latch.block) {
-            self.stretcher.run(function, &Induction::new(function, cfg, shape));
+            let induction = Induction::new(function, cfg, shape);
+            let unrolled = self.stretcher.run(function, &induction).unwrap_or(shape.header);
+            overlap::raise_loads(function, declarations, &induction, unrolled);
         }
         self.deferred.split_edges(function);
     }

@@ -35,9 +35,9 @@ struct Test {
 }
 
 impl Stretcher {
-    /// Unrolls the loop if it suits. Only the target of its entry edge changes.
-    pub fn run(&mut self, function: &mut Function, induction: &Induction) {
-        let Some(test) = find_test(function, induction).filter(|_| pays(function, induction)) else { return };
+    /// Unrolls the loop if it suits, and gives the new loop's block. Only the target of its entry edge changes.
+    pub fn run(&mut self, function: &mut Function, induction: &Induction) -> Option<Block> {
+        let test = find_test(function, induction).filter(|_| pays(function, induction))?;
         let (header, entry) = (induction.shape.header, induction.shape.entry.edge);
         let [guard, before, wide] = [(); 3].map(|()| function.add_block());
         let firsts = std::mem::take(&mut function.edges[entry].args);
@@ -55,6 +55,7 @@ impl Stretcher {
         let stays = cursor.compare(test.condition, moving, last);
         let [back, onward] = [wide, header].map(|target| cursor.edge(target, &self.args));
         cursor.branch(stays, back, onward);
+        Some(wide)
     }
 
     /// Fills the new loop's block, and leaves the arguments for the next iteration in `self.args`.
