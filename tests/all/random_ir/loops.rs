@@ -282,7 +282,7 @@ impl Generator<'_> {
 
     /// A load or store that a counter indexes: one from place `first` of the scope on.
     fn access(&mut self, first: usize) {
-        let (ty, mut index) = self.choose(&self.scope[first..].to_vec());
+        let (ty, mut index) = self.scope[self.rng.usize(first..self.scope.len())].clone();
         let element = self.choose(&["i8", "i16", "i32", "i64"]);
         let mut base = "%middle".to_string();
         if ty == "ptr" {
