@@ -81,7 +81,7 @@ fn output_is_replaced_whole_or_not_at_all() {
     assert_eq!(fs::read(folder.path("new")).unwrap(), fs::read(&out).unwrap());
     assert!(compile(&good, "asm").args(["-o", "/dev/stdout"]).stdout_text().contains("main:"));
     let outcome = compile(&good, "asm").arg("-o").arg(folder.path("no/such")).outcome();
-    assert!(outcome.status == Some(1) && outcome.stderr.contains("cannot write"), "{outcome:?}");
+    assert!(outcome.status == Some(1) && outcome.stderr.contains("no/such: No such file"), "{outcome:?}");
 }
 
 #[test]
@@ -159,6 +159,19 @@ mod run {
         let mut run = rvjit();
         run.arg("run").args(modules).args(["--library", "libhits.so"]).current_dir(folder.path(""));
         assert_eq!(run.stdout_text(), "1 106 31 2\n");
+    }
+
+    #[test]
+    fn every_library_comes_before_libc() {
+        let folder = Folder::new();
+        let sources = ["int puts(const char *); void hello(void) { puts(\"hello\"); }", "int rand(void) { return 4; }"];
+        let mut run = rvjit();
+        let text = "declare i32 @rand() define i32 @main() { %status = call i32 @rand() ret i32 %status }";
+        run.arg("run").arg(folder.write("main.ll", text));
+        for (name, source) in ["libfirst.so", "libsecond.so"].into_iter().zip(sources) {
+            run.arg("--library").arg(folder.gcc(name, &[&folder.write("library.c", source)], &["-shared", "-fPIC"]));
+        }
+        assert_eq!(run.outcome().status, Some(4));
     }
 
     #[test]

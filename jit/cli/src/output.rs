@@ -1,9 +1,9 @@
 //! Where `compile` writes. A regular file is replaced whole, or is left as it was.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
@@ -60,11 +60,10 @@ fn open(path: Option<&Path>) -> io::Result<Open> {
         }
         Some(path) => {
             let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-            let permissions = target.metadata().map_or(Permissions::from_mode(0o666), |old| old.permissions());
+            let mode = target.metadata().map_or(0o666, |old| old.mode());
+            let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
             let folder = target.parent().unwrap_or(&target);
-            let temporary = tempfile::Builder::new().prefix(".rvjit").permissions(permissions).tempfile_in(folder);
-            // The full error would name a file that the user never asked for.
-            let (file, temporary) = temporary.map_err(|error| error.kind())?.into_parts();
+            let (file, temporary) = tempfile::Builder::new().prefix(".rvjit").make_in(folder, create)?.into_parts();
             (file, Some((temporary, target)))
         }
     };

@@ -18,6 +18,8 @@ pub struct Library(usize);
 /// The program and all that it links, which includes libc, as the program itself sees them.
 const PROCESS: Library = Library(0);
 
+static LIBC: Lazy<Option<Library>> = Lazy::new(|| Library::open_by_name(c"libc.so.6"));
+
 /// Opened one by one, when a symbol is in none before it.
 static STANDARD: [Lazy<Option<Library>>; 3] = [
     Lazy::new(|| Library::open_by_name(c"libm.so.6")),
@@ -59,8 +61,11 @@ pub fn find(name: &str, libraries: &[Library]) -> Result<Option<usize>> {
     }
     let Ok(c_name) = CString::new(name) else { return Ok(None) };
     let standard = STANDARD.iter().filter_map(|library| **library);
-    let mut order = libraries.iter().copied().chain([PROCESS]).chain(standard);
-    Ok(half::symbol(name).or_else(|| order.find_map(|library| library.find(&c_name))))
+    // A library also answers for its libc, past any later library and past a `malloc` that the process has replaced.
+    let is_own = |&address: &usize| LIBC.and_then(|libc| libc.find(&c_name)) != Some(address);
+    let in_libraries = || libraries.iter().find_map(|library| library.find(&c_name).filter(is_own));
+    let in_system = || [PROCESS].into_iter().chain(standard).find_map(|library| library.find(&c_name));
+    Ok(half::symbol(name).or_else(in_libraries).or_else(in_system))
 }
 
 /// The address of a helper. A module's own function of that name never stands in for it.

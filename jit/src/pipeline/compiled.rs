@@ -84,6 +84,11 @@ impl<'a> Session<'a> {
         image.begin(Destination::Memory);
         self.driver.run(&mut module, self.options, Product::Image(&mut image))?;
         module.functions = Default::default();
+        for symbol in &mut module.declarations.symbols {
+            if let ir::Definition::Data(data) = &mut symbol.definition {
+                **data = ir::Data::default();
+            }
+        }
         Ok(Compiled { module, image, cpu: self.options.cpu })
     }
 
