@@ -116,7 +116,8 @@ def early_exits(size: int) -> Lines:
 def interpreter(size: int) -> Lines:
     yield "br label %loop\nloop:"
     yield "%s = phi i64 [0, %entry], " + ", ".join(f"[%u{i}, %b{i}]" for i in range(size))
-    yield "switch i64 %s, label %done [" + " ".join(f"i64 {i * i if i % 2 else -i}, label %b{i}" for i in range(size)) + "]"
+    cases = " ".join(f"i64 {i * i if i % 2 else -i}, label %b{i}" for i in range(size))
+    yield f"switch i64 %s, label %done [{cases}]"
     yield from (f"b{i}:\n%u{i} = call i64 @g(i64 {i})\nbr label %loop" for i in range(size))
     yield "done:"
 

@@ -46,7 +46,7 @@ fn main() {
         compare(
             &format!("sum of {count} items"),
             repeats,
-            || check(parallel_for(0..count).schedule(Schedule::Auto).fold(|| 0, add).iter().sum()),
+            || check(parallel_for(0..count).schedule(Schedule::Automatic).fold(|| 0, add).iter().sum()),
             || check((0..count).into_par_iter().map(black_box).sum()),
         );
     }

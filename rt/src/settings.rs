@@ -135,7 +135,7 @@ impl Settings {
             Schedule::Chunked(chunk) => format!("STATIC,{chunk}"),
             Schedule::Dynamic(chunk) => format!("DYNAMIC,{chunk}"),
             Schedule::Guided(chunk) => format!("GUIDED,{chunk}"),
-            Schedule::Auto => "AUTO".into(),
+            Schedule::Automatic => "AUTO".into(),
         };
         let variables = [
             ("OMP_CANCELLATION", boolean(self.cancellation)),

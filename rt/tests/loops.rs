@@ -120,7 +120,8 @@ fn static_chunks_are_dealt_in_turn() {
 
 #[test]
 fn rust_loops_visit_each_index_once() {
-    let schedules = [Schedule::Static, Schedule::Chunked(3), Schedule::Dynamic(0), Schedule::Guided(2), Schedule::Auto];
+    let schedules =
+        [Schedule::Static, Schedule::Chunked(3), Schedule::Dynamic(0), Schedule::Guided(2), Schedule::Automatic];
     for schedule in schedules {
         for range in [5..5, 7..8, 0..1000, usize::MAX - 99..usize::MAX] {
             let parts = parallel_for(range.clone()).schedule(schedule).threads(3).fold(Vec::new, Vec::push);

@@ -27,7 +27,7 @@ fn plan(member: &Member, code: i32, chunk: i64) -> Plan {
         35 | 44 => Plan::new(Schedule::Dynamic(chunk)),
         36 | 42 | 43 | 46 => Plan::new(Schedule::Guided(chunk)),
         37 => runtime(1),
-        38 => Plan::new(Schedule::Auto),
+        38 => Plan::new(Schedule::Automatic),
         45 => Plan { vector_length: chunk, ..Plan::new(Schedule::Static) },
         47 => runtime(chunk),
         _ => fatal(&format!("unsupported OpenMP schedule {kind}")),

@@ -8,7 +8,7 @@ use crate::team::Member;
 
 /// Up to this many chunks, one common counter moves fewer cache lines than a share per member.
 const FEW_CHUNKS: u64 = if cfg!(loom) { 2 } else { 32 };
-/// Chunks per member under `Schedule::Auto`.
+/// Chunks per member under `Schedule::Automatic`.
 const AUTO_CHUNKS: u64 = 32;
 
 /// A schedule with its modifiers.
@@ -32,7 +32,7 @@ impl Plan {
         let vectors = match self.schedule {
             Schedule::Static if self.vector_length == 1 => return None,
             Schedule::Static => count.div_ceil(members).div_ceil(self.vector_length),
-            Schedule::Auto => count / (members * AUTO_CHUNKS) / self.vector_length,
+            Schedule::Automatic => count / (members * AUTO_CHUNKS) / self.vector_length,
             Schedule::Chunked(chunk) | Schedule::Dynamic(chunk) | Schedule::Guided(chunk) => chunk,
         };
         Some(vectors.max(1).saturating_mul(self.vector_length).min(count).max(1))

@@ -14,7 +14,7 @@ pub use tickets::Share;
 
 use crate::sync::Line;
 
-/// How a loop's iterations are dealt out. A chunk size of 0 counts as 1.
+/// How a loop's iterations are dealt out. A chunk size of 0 counts as 1 here, and the builder refuses it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Schedule {
     /// One block of consecutive iterations per thread. The cheapest, when all take equally long.
@@ -27,7 +27,7 @@ pub enum Schedule {
     /// Like `Dynamic`, with chunks that start large and shrink to this size.
     Guided(u64),
     /// Like `Dynamic`, with a chunk size to suit the loop and the team.
-    Auto,
+    Automatic,
 }
 
 impl Schedule {
@@ -38,7 +38,7 @@ impl Schedule {
             1 => Some(Self::Chunked(chunk)),
             2 => Some(Self::Dynamic(chunk.max(1))),
             3 => Some(Self::Guided(chunk.max(1))),
-            4 => Some(Self::Auto),
+            4 => Some(Self::Automatic),
             _ => None,
         }
     }
@@ -50,7 +50,7 @@ impl Schedule {
             Self::Chunked(chunk) => (1, chunk),
             Self::Dynamic(chunk) => (2, chunk),
             Self::Guided(chunk) => (3, chunk),
-            Self::Auto => (4, 1),
+            Self::Automatic => (4, 1),
         }
     }
 }

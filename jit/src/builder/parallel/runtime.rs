@@ -1,39 +1,22 @@
 //! The calls of the runtime, which follow the `__kmpc_*` ABI of LLVM's OpenMP.
 
 use rvjit_abi::CType;
+pub use rvjit_rt::Schedule;
 
 use super::outline::Region;
 use crate::builder::emitter::invalid;
 use crate::builder::value::List;
 use crate::builder::{Builder, Data, Global, Operand, Signature, Type, Value};
 
-/// How the iterations of a parallel loop are shared among its threads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Schedule {
-    /// One equal run each. It is the cheapest, and the best when all iterations cost the same.
-    #[default]
-    Static,
-    /// Chunks of this many iterations, dealt in turn.
-    Chunked(u64),
-    /// Chunks of this many, each to whichever thread is free.
-    Dynamic(u64),
-    /// Like `Dynamic`, with chunks that start large and shrink to this many.
-    Guided(u64),
-    /// As the runtime sees fit.
-    Automatic,
-}
-
-impl Schedule {
-    /// Its number in the ABI, and its chunk size.
-    fn encode(self) -> (i32, u64) {
-        const NONMONOTONIC: i32 = 1 << 30;
-        match self {
-            Self::Chunked(chunk) => (33, chunk),
-            Self::Static => (34, 1),
-            Self::Dynamic(chunk) => (35 | NONMONOTONIC, chunk),
-            Self::Guided(chunk) => (36 | NONMONOTONIC, chunk),
-            Self::Automatic => (38 | NONMONOTONIC, 1),
-        }
+/// A schedule's number in the ABI, and its chunk size.
+fn encode(schedule: Schedule) -> (i32, u64) {
+    const NONMONOTONIC: i32 = 1 << 30;
+    match schedule {
+        Schedule::Chunked(chunk) => (33, chunk),
+        Schedule::Static => (34, 1),
+        Schedule::Dynamic(chunk) => (35 | NONMONOTONIC, chunk),
+        Schedule::Guided(chunk) => (36 | NONMONOTONIC, chunk),
+        Schedule::Automatic => (38 | NONMONOTONIC, 1),
     }
 }
 
@@ -94,7 +77,7 @@ impl<'f> Runtime<'f> {
         unit: Option<Value>,
         work: impl FnOnce(Value, Value),
     ) {
-        let (f, (kind, chunk)) = (self.f, schedule.encode());
+        let (f, (kind, chunk)) = (self.f, encode(schedule));
         f.emit(|_| if chunk == 0 { Err(invalid("a schedule's chunk needs at least one iteration")) } else { Ok(()) });
         let chunk = f.constant(Type::I64, chunk.min(i64::MAX as u64));
         let chunk = unit.map_or(chunk, |unit| f.max(f.div_unsigned(chunk, unit), 1));
