@@ -56,4 +56,4 @@ def small_function() -> Table:
         Column("cranelift-jit", theirs, 1),
         Column("cranelift-jit / rvjit", ratios(theirs, ours), 1),
     ]
-    return Table("A small function built, compiled and installed, µs", columns)
+    return Table("A small function built, compiled and installed, µs", columns, "shape")

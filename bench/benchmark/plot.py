@@ -12,7 +12,7 @@ LEFT, RIGHT, TOP, BOTTOM = 70, 740, 50, 385
 # These stay apart under the common kinds of colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#007a59", "#8a4d8f")
 TIME_TICKS = [digit * 10.0**power for power in range(-3, 4) for digit in (1, 3)]
-QUALITY_TICKS = [0.1, 0.25, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 6, 10, 100]
+QUALITY_TICKS = [0.1, 0.25, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 4, 6, 8, 10, 100]
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class Axis:
 def covering(ticks: Sequence[float], series: Mapping[str, Figures]) -> Sequence[float]:
     figures = [figure for each in series.values() for figure in each.values()]
     low = max(tick for tick in ticks if tick < min(figures))
-    high = min(tick for tick in ticks if tick > max(figures))
+    # With room for a name above the highest.
+    high = min(tick for tick in ticks if tick > 1.2 * max(figures))
     return [tick for tick in ticks if low <= tick <= high]
 
 

@@ -95,13 +95,17 @@ def left_out(compilations: Mapping[str, cranelift.Compilation]) -> str:
     return "\n".join(["### Functions left out", "", *(lines or ["None."]), ""])
 
 
-def conditions(link: bool, load: float) -> str:
+def conditions(results: Results, link: bool, load: float) -> str:
     model = re.search(r"(?m)^(?:model name|uarch)\s*: (.*)$", Path("/proc/cpuinfo").read_text())
     code = "linked objects" if link else "`rvjit run`"
     sentence = (
         f"Measured on {model[1] if model else 'an unnamed CPU'}, with {tools.CORES} cores and a load average of "
         f"{load:.1f} beforehand. rvjit's counts are those of {code}."
     )
+    # The part is wall time and the whole is CPU time.
+    part, whole = (results.column(title, "rvjit") for title in ("Compile time in memory", "Compile time, text"))
+    if max(ratios(part, whole).values()) > 1:
+        sentence += " **The machine was busy, which inflates rvjit's time in memory beside `llc`, and the plot's.**"
     return textwrap.fill(sentence, 100) + "\n"
 
 
@@ -148,11 +152,11 @@ def main() -> bool:
     regions = {name: "\n".join(map(render, each)) for name, each in tables.items()}
     regions["cranelift"] += f"\n{left_out(benchmark.compilations)}"
     summary = pipes(list(goals(results)))
-    regions["goals"] = f"{summary}\n\n{conditions(given.link, load)}"
+    regions["goals"] = f"{summary}\n\n{conditions(results, given.link, load)}"
     page, picture = fill(PAGE.read_text(), regions), draw(results, programs)
     tools.save(PAGE, page)
     tools.save(PAGE.with_suffix(".svg"), picture)
-    print(summary)
+    print(regions["goals"])
     return True
 
 

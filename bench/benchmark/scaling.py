@@ -32,7 +32,7 @@ def table(names: Sequence[str]) -> Table:
         Column("growth", ratios(memory[1], memory[0]), 1),
     ]
     title = f"CPU time and peak memory for {SIZES[1]:,} blocks or values, and their growth from {SIZES[0]:,}"
-    return Table(title, columns)
+    return Table(title, columns, "shape")
 
 
 def known(parser: argparse.ArgumentParser, names: Sequence[str]) -> Sequence[str]:

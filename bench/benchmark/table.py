@@ -26,10 +26,11 @@ class Table:
     title: str
     # The first holds rvjit's own figures.
     columns: Sequence[Column]
+    subject: str = "program"
 
     def render(self, labels: Mapping[str, str], markdown: bool) -> str:
         """`labels` maps each program's name to the label of its row."""
-        rows = [["program", *(column.heading for column in self.columns)]]
+        rows = [[self.subject, *(column.heading for column in self.columns)]]
         for name, label in labels.items():
             rows.append([label, *(cell(column, [name]) for column in self.columns)])
         measured = [name for name in labels if name in self.columns[0].figures]
