@@ -1,6 +1,8 @@
 //! Tests through the public API and the command. Those that run compiled code are built for riscv64 only.
 
 mod builder;
+#[cfg(target_arch = "riscv64")]
+mod c_api;
 mod canaries;
 mod cases;
 mod command;

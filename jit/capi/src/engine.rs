@@ -1,0 +1,72 @@
+//! Engines, modules and the canary handler.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{PoisonError, RwLock};
+
+use rvjit::canary::{self, Overflow};
+use rvjit::{CanaryMode, Engine, Module, Options, ParseCpuError};
+
+use crate::boundary::{Array, Choice, Failure, Out, Text, attempt, given, guard, output};
+
+type Handler = Option<extern "C" fn(&Overflow)>;
+
+static HANDLER: RwLock<Handler> = RwLock::new(None);
+
+export! {
+    fn rvjit_engine_new(cpu: Text, canaries: Choice, engine: Out<Option<Box<Engine>>>) -> Option<Box<Failure>> {
+        output(engine, || {
+            let cpu = if cpu.is_null() { "native" } else { cpu.get()? };
+            let cpu = cpu.parse().map_err(|error: ParseCpuError| Failure::invalid(&error.to_string()))?;
+            let canaries = canaries.of(&[CanaryMode::Auto, CanaryMode::Marked, CanaryMode::Off])?;
+            Ok(Engine::with_options(Options { cpu, canaries, ..Options::default() })?)
+        })
+    }
+
+    fn rvjit_engine_free(engine: Option<Box<Engine>>) {
+        free(engine);
+    }
+
+    fn rvjit_define(engine: Option<&Engine>, name: Text, address: *const u8) -> Option<Box<Failure>> {
+        attempt(|| Ok(given(engine)?.define_data(name.get()?, address)?))
+    }
+
+    fn rvjit_load_library(engine: Option<&Engine>, path: Text) -> Option<Box<Failure>> {
+        // SAFETY: the caller has asked for the library's constructors to run.
+        attempt(|| Ok(unsafe { given(engine)?.load_library(OsStr::from_bytes(path.bytes()?)) }?))
+    }
+
+    fn rvjit_load(
+        engine: Option<&Engine>,
+        text: Array<u8>,
+        length: usize,
+        module: Out<Option<Box<Module>>>,
+    ) -> Option<Box<Failure>> {
+        // SAFETY: the caller has asked for the module's constructors to run.
+        output(module, || Ok(unsafe { given(engine)?.load(text.first(length)?) }?))
+    }
+
+    fn rvjit_lookup(module: Option<&Module>, name: Text) -> *mut u8 {
+        guard(|| Ok(given(module)?.address(name.get()?)?)).unwrap_or_default()
+    }
+
+    fn rvjit_module_free(module: Option<Box<Module>>) {
+        free(module);
+    }
+
+    fn rvjit_set_canary_handler(handler: Handler) {
+        *HANDLER.write().unwrap_or_else(PoisonError::into_inner) = handler;
+        canary::set_handler(Some(|overflow| {
+            let handler = *HANDLER.read().unwrap_or_else(PoisonError::into_inner);
+            handler.inspect(|handler| handler(overflow));
+        }));
+    }
+}
+
+/// Drops something that may hold the last reference to code.
+pub fn free<T>(object: T) {
+    attempt(|| {
+        drop(object);
+        Ok(())
+    });
+}

@@ -1,0 +1,27 @@
+//! The C API, installed and linked as a C project would.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::harness::{Finish, Folder, program};
+
+#[test]
+fn c_programs_use_the_whole_header_with_either_library() {
+    let (folder, root) = (Folder::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
+    Command::new(root.join("jit/capi/install")).arg(folder.path("prefix")).arg("dev").stdout_text();
+    let (test, example) = (root.join("tests/c_api/every_call.c"), root.join("examples/c_host.c"));
+    let [include, lib] = ["prefix/include", "prefix/lib"].map(|name| folder.path(name).display().to_string());
+
+    let flags = ["-Wall", "-Werror", "-I", &include, "-L", &lib, "-lrvjit_c", "-Xlinker", "-rpath", "-Xlinker", &lib];
+    assert_eq!(program(folder.gcc("shared", &[&test], &flags)).stdout_text(), "name overflowed by 3\n");
+    let archive = folder.path("prefix/lib/librvjit_c.a");
+    let output = program(folder.gcc("static", &[&example, &archive], &["-I", &include, "-lm"])).stdout_text();
+    assert!(output.ends_with("add up to 29822760083883\n"), "{output}");
+
+    let [header, uses] = [root.join("include/rvjit.h"), test].map(|path| fs::read_to_string(path).unwrap());
+    let called = header.split('(').filter_map(|before| before.rsplit([' ', '*']).next());
+    for name in called.filter(|name| name.starts_with("rvjit_") && !["rvjit_body", "rvjit_combiner"].contains(name)) {
+        assert!(uses.contains(&format!("{name}(")), "no test calls {name}");
+    }
+}
