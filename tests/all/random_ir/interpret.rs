@@ -3,7 +3,6 @@
 //! It also notes each promise that a run breaks, so that the generator can guess flags and keep the honest ones.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use rvjit::ir::eval::evaluate;
 use rvjit::ir::{
@@ -36,11 +35,11 @@ pub type Undefined = &'static str;
 
 pub struct Interpreter<'m> {
     module: &'m Module,
-    /// The space between objects; an outcome that changes with it depends on addresses.
-    gap: usize,
+    /// The distance between objects, too far for a stray access to cross. An outcome that changes with it depends on
+    /// addresses.
+    spacing: i64,
     /// `None` is a byte that was never written.
-    bytes: Vec<Option<u8>>,
-    objects: Vec<Range<usize>>,
+    objects: Vec<Vec<Option<u8>>>,
     addresses: Vec<i64>,
     steps: usize,
     /// Whether this is an optimised program, which may run longer and may speculate a load of unwritten bytes.
@@ -52,9 +51,10 @@ pub struct Interpreter<'m> {
 }
 
 impl<'m> Interpreter<'m> {
-    pub fn new(module: &'m Module, gap: usize) -> Self {
-        let (bytes, objects, addresses, lies) = Default::default();
-        let mut this = Self { module, gap, bytes, objects, addresses, steps: 0, lenient: false, lies, values: None };
+    pub fn new(module: &'m Module, gap: i64) -> Self {
+        let spacing = (1 << 44) + gap;
+        let (objects, addresses, lies) = Default::default();
+        let mut this = Self { module, spacing, objects, addresses, steps: 0, lenient: false, lies, values: None };
         for symbol in &module.declarations.symbols {
             let address = match &symbol.definition {
                 Definition::Data(data) => {
@@ -85,39 +85,31 @@ impl<'m> Interpreter<'m> {
     }
 
     fn allocate(&mut self, contents: impl IntoIterator<Item = Option<u8>>) -> i64 {
-        let start = (self.bytes.len() + self.gap).next_multiple_of(64);
-        self.bytes.resize(start, None);
-        self.bytes.extend(contents);
-        self.objects.push(start..self.bytes.len());
-        start as i64
-    }
-
-    fn release(&mut self, object_count: usize) {
-        self.objects.truncate(object_count);
-        self.bytes.truncate(self.objects[object_count - 1].end);
+        self.objects.push(contents.into_iter().collect());
+        self.objects.len() as i64 * self.spacing
     }
 
     /// The number of the object that an address is in, or just past.
     fn object(&self, address: i64) -> Option<usize> {
-        let index = self.objects.partition_point(|object| object.start <= address as usize).checked_sub(1)?;
-        (address as usize <= self.objects[index].end).then_some(index)
+        let index = usize::try_from(address / self.spacing - 1).ok()?;
+        ((address % self.spacing) as usize <= self.objects.get(index)?.len()).then_some(index)
     }
 
-    fn span(&self, address: i64, len: i64) -> Result<Range<usize>, Undefined> {
-        let end = address.wrapping_add(len);
-        let within = len >= 0 && self.object(address).is_some() && self.object(address) == self.object(end);
-        if within { Ok(address as usize..end as usize) } else { Err("an access is out of bounds") }
+    fn bytes(&mut self, address: i64, len: i64) -> Result<&mut [Option<u8>], Undefined> {
+        let start = (address % self.spacing) as usize;
+        let bytes = self.object(address).and_then(|object| self.objects[object][start..].get_mut(..len as usize));
+        bytes.ok_or("an access is out of bounds")
     }
 
-    fn load(&self, ty: Type, address: i64) -> Result<i64, Undefined> {
-        let byte = |byte: &Option<u8>| byte.or(self.lenient.then_some(0xa5)).ok_or("an unwritten byte is read");
-        let mut bytes = self.bytes[self.span(address, ty.bytes().into())?].iter();
-        Ok(ty.wrap(bytes.try_rfold(0, |bits, next| byte(next).map(|next| bits << 8 | i64::from(next)))?))
+    fn load(&mut self, ty: Type, address: i64) -> Result<i64, Undefined> {
+        let unwritten = self.lenient.then_some(0xa5);
+        let mut bytes = self.bytes(address, ty.bytes().into())?.iter();
+        let bits = bytes.try_rfold(0, |bits, next| Some(bits << 8 | i64::from(next.or(unwritten)?)));
+        Ok(ty.wrap(bits.ok_or("an unwritten byte is read")?))
     }
 
     fn store(&mut self, ty: Type, address: i64, bits: i64) -> Result<(), Undefined> {
-        let span = self.span(address, ty.bytes().into())?;
-        self.bytes[span].copy_from_slice(&bits.to_le_bytes().map(Some)[..ty.bytes() as usize]);
+        self.bytes(address, ty.bytes().into())?.copy_from_slice(&bits.to_le_bytes().map(Some)[..ty.bytes() as usize]);
         Ok(())
     }
 
@@ -150,7 +142,7 @@ impl<'m> Interpreter<'m> {
             let Some(edge) = self.next_edge(&frame, block)? else { break };
             (block, args) = (function.edges[edge].target, self.get_all(&frame, function.args(edge)));
         }
-        self.release(base);
+        self.objects.truncate(base);
         Ok(self.get_all(&frame, &function.lists[function.blocks[block].exit.list]))
     }
 
@@ -221,16 +213,13 @@ impl<'m> Interpreter<'m> {
             Op::Load => return self.load(node.ty, x.wrapping_add(node.access().offset.into())),
             Op::Store => self.store(stored, x.wrapping_add(node.access().offset.into()), y)?,
             Op::MemCopy | Op::MemMove => {
-                let (target, source) = (self.span(x, z)?, self.span(y, z)?);
                 if node.op == Op::MemCopy && x != y && x.abs_diff(y) < z as u64 {
                     return Err("a copy overlaps");
                 }
-                self.bytes.copy_within(source, target.start);
+                let source = self.bytes(y, z)?.to_vec();
+                self.bytes(x, z)?.copy_from_slice(&source);
             }
-            Op::MemSet => {
-                let span = self.span(x, z)?;
-                self.bytes[span].fill(Some(y as u8));
-            }
+            Op::MemSet => self.bytes(x, z)?.fill(Some(y as u8)),
             Op::Atomic | Op::CompareExchange if x % i64::from(node.ty.bytes()) != 0 => return Err("it is misaligned"),
             Op::Atomic | Op::CompareExchange => {
                 let old = self.load(node.ty, x)?;
@@ -240,7 +229,7 @@ impl<'m> Interpreter<'m> {
             Op::Opaque => return Ok(x),
             Op::Fence => {}
             Op::StackSave => return Ok(self.objects.len() as i64),
-            Op::StackRestore => self.release(x as usize),
+            Op::StackRestore if x > 0 => self.objects.truncate(x as usize),
             Op::StackAllocate if (0..1 << 16).contains(&x) => return Ok(self.allocate(vec![None; x as usize])),
             _ => return Err("an operation that the interpreter does not model"),
         }
