@@ -264,7 +264,7 @@ impl Rewriter<'_> {
     }
 
     fn keep_copy(&mut self, register: Register, bundle: usize) {
-        if register != ADDRESS_SCRATCH {
+        if register != ADDRESS_SCRATCH && register != Register::ZERO {
             self.copies.add(register, bundle);
         }
     }
