@@ -64,6 +64,14 @@ class Writer:
         window = TABLE if walk == "table" else max(stride, pick([1, 1, 1, 3]))
         return Array(pick(self.types), walk, stride, window, self.chance(0.1))
 
+    def entry(self, name: str) -> list[str]:
+        parameters = "ptr dereferenceable(8) %count, i64 %p, i64 %q, ptr dereferenceable(64) %results"
+        lines = [f"define void @{name}(ptr %arrays, {parameters}) {{", "entry:"]
+        for index in range(ARRAYS):
+            lines.append(f"  %place{index} = getelementptr ptr, ptr %arrays, i64 {index}")
+            lines.append(f"  %array{index} = load ptr, ptr %place{index}")
+        return [*lines, "  %n = load i64, ptr %count", "  %last = sub i64 %n, 1", "  %any = icmp sgt i64 %n, 0"]
+
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
 
@@ -325,12 +333,7 @@ class Loop(Writer):
         return "\n".join([*self.opening(name, ty, start), *self.lines, *self.ending()])
 
     def opening(self, name: str, ty: str, start: int) -> list[str]:
-        parameters = "ptr dereferenceable(8) %count, i64 %p, i64 %q, ptr dereferenceable(64) %results"
-        lines = [f"define void @{name}(ptr %arrays, {parameters}) {{", "entry:"]
-        for index in range(ARRAYS):
-            lines.append(f"  %place{index} = getelementptr ptr, ptr %arrays, i64 {index}")
-            lines.append(f"  %array{index} = load ptr, ptr %place{index}")
-        lines += ["  %n = load i64, ptr %count", "  %last = sub i64 %n, 1", "  %any = icmp sgt i64 %n, 0"]
+        lines = self.entry(name)
         phis = [("%i", "i64", "0", "%i.next"), ("%k", ty, str(start), "%k.next")]
         for index, variable in enumerate(self.variables):
             first = "3.0" if variable.type in FLOATS else self.constant(variable.type)
@@ -355,9 +358,59 @@ class Loop(Writer):
         return [*phis, *stores, "  ret void", "}"]
 
 
+class Lanes(Writer):
+    """No loop, but statements on fixed-width vectors."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed)
+        self.count = self.random.choice([2, 4, 4, 5, 8, 16, 32])
+        self.arrays = [Array(array.type, "fixed", 0, 2 * self.count, is_reloaded=False) for array in self.arrays]
+
+    def vector(self, ty: str) -> str:
+        return f"<{self.count} x {ty}>"
+
+    def place(self, index: int) -> str:
+        ty, offset = self.arrays[index].type, self.random.choice([0, 0, 1, self.count])
+        return f"ptr {self.emit(f'getelementptr {ty}, ptr %array{index}, i64 {offset}')}, align {BITS[ty] // 8}"
+
+    def shuffle(self, ty: str, value: str, order: Sequence[int]) -> str:
+        mask = f"{self.vector('i32')} <{', '.join(f'i32 {lane}' for lane in order)}>"
+        return self.emit(f"shufflevector {self.vector(ty)} {value}, {self.vector(ty)} poison, {mask}")
+
+    def operand(self, ty: str, depth: int) -> str:
+        pick, vector, choice = self.random.choice, self.vector(ty), self.random.random()
+        if depth > 0:
+            x, y = self.operand(ty, depth - 1), self.operand(ty, self.random.randrange(depth))
+            if choice < 0.15:
+                test = self.emit(f"{'fcmp olt' if ty in FLOATS else f'icmp {pick(RELATIONS)}'} {vector} {x}, {y}")
+                return self.emit(f"select {self.vector('i1')} {test}, {vector} {self.operand(ty, 0)}, {vector} {y}")
+            return self.emit(f"{pick(['fadd', 'fsub', 'fmul'] if ty in FLOATS else RING + SHIFTS)} {vector} {x}, {y}")
+        if choice < 0.1 and ty in INTEGERS:
+            start, step = self.random.randrange(30), pick([0, 1, -3])
+            return f"<{', '.join(f'{ty} {start + step * lane + self.chance(0.02)}' for lane in range(self.count))}>"
+        sources = [index for index, array in enumerate(self.arrays) if (array.type in FLOATS) == (ty in FLOATS)]
+        if choice < 0.25 or not sources:
+            first = self.emit(f"insertelement {vector} poison, {ty} {self.convert('%p', 'i64', ty)}, i32 0")
+            return self.shuffle(ty, first, [0] * self.count)
+        source = self.arrays[index := pick(sources)].type
+        value = self.emit(f"load {self.vector(source)}, {self.place(index)}")
+        value = self.shuffle(source, value, range(self.count)[::-1]) if self.chance(0.1) else value
+        widen, narrow = ("fpext", "fptrunc") if ty in FLOATS else (pick(["sext", "zext"]), "trunc")
+        op = narrow if BITS[ty] < BITS[source] else widen
+        return value if source == ty else self.emit(f"{op} {self.vector(source)} {value} to {vector}")
+
+    def function(self, name: str) -> str:
+        for _ in range(self.random.randint(1, 4)):
+            ty = self.arrays[index := self.random.randrange(ARRAYS)].type
+            value = self.operand(ty, self.random.randrange(3))
+            self.lines.append(f"  store {self.vector(ty)} {value}, {self.place(index)}")
+        entry = [*self.entry(name), "  br i1 %any, label %body, label %end", "body:"]
+        return "\n".join([*entry, *self.lines, "  br label %end", "end:", "  ret void", "}"])
+
+
 def module(seeds: Sequence[int]) -> str:
     """The loops with these seeds, and the driver's table of them."""
-    loops = {seed: Loop(seed) for seed in seeds}
+    loops = {seed: Loop(seed) if seed % 5 else Lanes(seed) for seed in seeds}
     functions = [loop.function(f"loop{seed}") for seed, loop in loops.items()]
     arrays = f"[{ARRAYS} x [3 x i64]]"
     row = f"{{ i64, ptr, {arrays} }}"

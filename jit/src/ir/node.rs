@@ -184,6 +184,8 @@ bitflags::bitflags! {
         const TAIL = 1 << 6;
         /// The call is in tail position and must not grow the stack.
         const MUST_TAIL = 1 << 7;
+        /// A store writes the next lane of the same vector as the store before it. It is only a hint.
+        const LANE = Self::EXACT.bits();
     }
 }
 

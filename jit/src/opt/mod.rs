@@ -204,10 +204,7 @@ impl Optimiser {
         cfg: &mut Cfg,
         timer: &mut Timer,
     ) {
-        if cfg.loops.len() > 1
-            && cpu.contains(Cpu::V)
-            && timer.time(Pass::Vectorise, || self.vectoriser.run(function, declarations, cfg))
-        {
+        if cpu.contains(Cpu::V) && timer.time(Pass::Vectorise, || self.vectoriser.run(function, declarations, cfg)) {
             timer.time(Pass::Cfg, || cfg.analyse(function));
         }
         if cfg.loops.len() > 1 {

@@ -225,6 +225,9 @@ impl Reader<'_> {
                 }
                 for (index, x) in (0..).zip(&lanes) {
                     legaliser.store(address, x, access.advanced(leaf.offset as u32 + index * lane.bytes()));
+                    if let Some(store) = legaliser.cursor.function.nodes.last_mut().filter(|_| index > 0) {
+                        store.flags |= Flags::LANE;
+                    }
                 }
             });
         }

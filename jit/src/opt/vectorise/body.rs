@@ -7,7 +7,7 @@ use index_vec::IndexVec;
 
 use super::Verdict;
 use super::carried::CARRIES;
-use super::facts::{Facts, Linear, WIDTHS};
+use super::facts::{Facts, Linear};
 use super::graph::Graph;
 use super::memory::{Access, Address, is_readable};
 use super::outline::Outline;
@@ -41,7 +41,7 @@ pub struct Body {
     pub params: Vec<(Value, Value)>,
     /// The leaf of each is a `Param` that has its index.
     pub carried: Vec<Carried>,
-    /// In the order of the loop. The node of a load that varies has its index as its offset.
+    /// In the order of the loop.
     pub accesses: Vec<Access>,
     /// Whether the loop goes on.
     pub continues: Value,
@@ -157,11 +157,7 @@ impl Reader<'_> {
             };
             let value = match self.step(param, self.graph.function.args(self.outline.back)[index]) {
                 Some(step) if self.graph.as_constant(step) == Some(0) => first,
-                Some(step) => {
-                    let linear = Some(Linear { start: first, step, assumes: 0 });
-                    self.graph
-                        .unique(Node::param(ty, 0), Facts { linear, width: WIDTHS[0], ..Facts::unknown(ty, true) })
-                }
+                Some(step) => self.graph.counter(Linear { start: first, step, assumes: 0 }),
                 None if let Some(&(_, value)) = self.body.steady.iter().find(|steady| steady.0 == index) => value,
                 None => self.carry(first, None)?,
             };
@@ -292,11 +288,9 @@ impl Reader<'_> {
         }
         access.value = node.args[1];
         if node.op == Op::Load {
-            let index = ir::Access::aligned(ty, self.body.accesses.len() as i32);
             let carried = [node.args[0], mask].into_iter().filter(|&input| input != Value::NONE);
             let carried = carried.fold(0, |all, input| all | self.graph.facts(input).carried);
-            let load = Node::load(ty, node.args[0], index);
-            access.value = self.graph.unique(load, Facts { carried, ..Facts::unknown(ty, true) });
+            access.value = self.graph.load(ty, node.args[0], self.body.accesses.len(), carried);
         }
         self.add_access(access)
     }

@@ -7,9 +7,9 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::facts::Facts;
+use super::facts::{Facts, Linear, WIDTHS};
 use crate::ir::eval::evaluate;
-use crate::ir::{Block, Condition, Flags, Function, Node, Op, Type, Value};
+use crate::ir::{Access, Block, Condition, Flags, Function, Node, Op, Type, Value};
 
 /// A 32-bit counter that is taken to be as linear in 64 bits, which a guard has to make sure of.
 #[derive(Clone, Copy)]
@@ -26,7 +26,8 @@ pub struct Graph {
     pub widenings: Vec<Widening>,
     first: usize,
     facts: Vec<Facts>,
-    known: HashMap<Node, Value>,
+    /// By the bits of each node, which hash faster than its fields.
+    known: HashMap<u128, Value>,
 }
 
 impl Graph {
@@ -87,22 +88,35 @@ impl Graph {
         self.unique(Node::param(ty, 0), Facts::unknown(ty, varies))
     }
 
+    pub fn counter(&mut self, linear: Linear) -> Value {
+        let ty = self.ty(linear.start);
+        self.unique(Node::param(ty, 0), Facts { linear: Some(linear), width: WIDTHS[0], ..Facts::unknown(ty, true) })
+    }
+
+    /// A load that varies. Its node has the index of its access as its offset.
+    pub fn load(&mut self, ty: Type, address: Value, index: usize, carried: u32) -> Value {
+        let node = Node::load(ty, address, Access::aligned(ty, index as i32));
+        self.unique(node, Facts { carried, ..Facts::unknown(ty, true) })
+    }
+
     /// The value of a node, folded if it is constant.
     pub fn make(&mut self, mut node: Node) -> Value {
         node.flags &= Flags::CONTRACT | Flags::REASSOCIATE;
-        if let Some(&known) = self.known.get(&node) {
+        let head = u32::from_le_bytes([node.op as u8, node.ty as u8, node.flags.bits(), node.detail]);
+        let key = node.args.iter().fold(u128::from(head), |key, word| key << 32 | u128::from(word.raw()));
+        if let Some(&known) = self.known.get(&key) {
             return known;
         }
         let operand = |index: usize| if index < node.op.arity() { self.as_constant(node.args[index]) } else { Some(0) };
         if !node.op.floats()
-            && let [Some(x), Some(y), Some(z)] = [0, 1, 2].map(operand)
+            && let (Some(x), Some(y), Some(z)) = (operand(0), operand(1), operand(2))
             && let Some(bits) = evaluate(&node, self.ty(node.args[0]), [x, y, z])
         {
             return self.constant(node.ty, bits);
         }
         let facts = self.infer(&node);
         let value = self.unique(node, facts);
-        self.known.insert(node, value);
+        self.known.insert(key, value);
         value
     }
 

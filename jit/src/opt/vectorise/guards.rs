@@ -45,6 +45,13 @@ impl Stream {
     }
 }
 
+/// Where an access goes.
+#[derive(Clone, Copy)]
+struct Place {
+    object: Base,
+    stream: Verdict<Stream>,
+}
+
 /// Two streams that only a guard can tell apart.
 #[derive(Clone, Copy)]
 struct Pair {
@@ -59,6 +66,8 @@ pub struct Guards {
     /// What must hold, in the order of testing.
     pub conditions: Vec<Value>,
     pairs: Vec<Pair>,
+    /// For each access.
+    places: Vec<Place>,
 }
 
 pub struct Prover<'a> {
@@ -76,9 +85,18 @@ impl Prover<'_> {
     pub fn prove(&mut self, accesses: &[Access], promised: bool, mut assumes: u32) -> Verdict {
         self.guards.conditions.clear();
         self.guards.pairs.clear();
+        self.guards.places.clear();
+        for access in accesses {
+            let function = &self.graph.function;
+            let object = Location::new(function, access.address.start(), 0, 0).object(function);
+            let stream = self.stream(access);
+            self.guards.places.push(Place { object, stream });
+        }
         // The promise does not cover a variable that the iterations share only because they run in turn.
-        let is_private = |access: &Access| access.is_store && (access.is_fixed() || self.may_be_on_stack(access));
-        let promised = promised && !accesses.iter().any(is_private);
+        let is_private = |(access, place): (&Access, &Place)| {
+            access.is_store && (access.is_fixed() || self.may_be_on_stack(place.object))
+        };
+        let promised = promised && !accesses.iter().zip(&self.guards.places).any(is_private);
         for (index, later) in accesses.iter().enumerate() {
             if !later.is_needed(self.graph) {
                 continue;
@@ -90,12 +108,12 @@ impl Prover<'_> {
                     self.require_stride(step, later.ty.bytes().into())?;
                 }
             }
-            for earlier in &accesses[..index] {
+            for (before, earlier) in accesses[..index].iter().enumerate() {
                 let is_swapped = later.turn < earlier.turn;
                 let matters = (earlier.is_store || later.is_store) && earlier.turn != later.turn;
                 if matters && (is_swapped || !promised) && earlier.is_needed(self.graph) {
-                    let (first, second) = if is_swapped { (later, earlier) } else { (earlier, later) };
-                    self.order(first, second, is_swapped)?;
+                    let (first, second) = if is_swapped { (index, before) } else { (before, index) };
+                    self.order(self.guards.places[first], self.guards.places[second], is_swapped)?;
                 }
             }
         }
@@ -137,13 +155,9 @@ impl Prover<'_> {
         self.require_32_bits(extend, last, WRAPS)
     }
 
-    fn location(&self, access: &Access) -> Location {
-        Location::new(&self.graph.function, access.address.start(), 0, u64::MAX)
-    }
-
-    fn may_be_on_stack(&self, access: &Access) -> bool {
+    fn may_be_on_stack(&self, object: Base) -> bool {
         let function = &self.graph.function;
-        match self.location(access).object(function) {
+        match object {
             Base::Slot(_) => true,
             Base::Symbol(_) => false,
             Base::Value(value) => {
@@ -171,15 +185,14 @@ impl Prover<'_> {
         Ok(Stream { base, step, low: offset + low, high: offset + high + size })
     }
 
-    /// Whether two accesses, one of them a store, are surely to different objects.
-    fn are_apart(&mut self, accesses: [&Access; 2]) -> bool {
-        let (function, [one, other]) = (&self.graph.function, accesses.map(|access| self.location(access)));
-        if !one.may_overlap(&other, function, self.declarations)
-            || [one, other].iter().any(|place| place.is_read_only(function, self.declarations))
-        {
-            return true;
-        }
-        match [one, other].map(|place| place.object(function)) {
+    /// Whether the objects of two accesses, one of them a store, surely differ.
+    fn are_apart(&mut self, objects: [Base; 2]) -> bool {
+        let (function, declarations) = (&self.graph.function, self.declarations);
+        let whole = |base| Location { base, offset: 0, size: u64::MAX };
+        match objects {
+            [Base::Value(_), Base::Value(_)] => false,
+            [one, other] if !whole(one).may_overlap(&whole(other), function, declarations) => true,
+            _ if objects.iter().any(|&object| whole(object).is_read_only(function, declarations)) => true,
             [Base::Slot(slot), Base::Value(_)] | [Base::Value(_), Base::Slot(slot)] => {
                 !self.escapes.is_exposed(function, self.declarations, self.outline.cfg, slot, self.outline.region)
             }
@@ -188,11 +201,11 @@ impl Prover<'_> {
     }
 
     /// Lets a strip make all of `first` before `second`. `is_swapped` says that the scalar loop has them the other way.
-    fn order(&mut self, first: &Access, second: &Access, is_swapped: bool) -> Verdict {
-        if self.are_apart([first, second]) {
+    fn order(&mut self, first: Place, second: Place, is_swapped: bool) -> Verdict {
+        if self.are_apart([first.object, second.object]) {
             return Ok(());
         }
-        let (first, second) = (self.stream(first)?, self.stream(second)?);
+        let (first, second) = (first.stream?, second.stream?);
         if first.is_parallel(&second) {
             return self.order_parallel(first, second, is_swapped);
         }

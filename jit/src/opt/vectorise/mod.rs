@@ -6,7 +6,9 @@
 //! 1. [`outline`] checks the loop's shape, and [`body`] reads it into a [`graph`] without branches.
 //! 2. [`trips`] counts it, [`carried`] finds its reductions, and [`guards`] rules out dependences through memory.
 //! 3. [`select`] makes a [`program`], [`allocate`] gives that registers, and [`cost`] says whether it pays.
-//! 4. [`write`] is the only one that changes the function.
+//! 4. [`write`] adds the blocks, and [`emit`] fills them. No earlier step changes the function.
+//!
+//! [`lanes`] takes the same way with fixed-width vectors.
 //!
 //! Vectors never become values of the IR. Each instruction is an `Op::Vector` with scalar operands, and vector
 //! state lives only between the guards and the end of the vector loop, where there is no call.
@@ -15,10 +17,12 @@ mod allocate;
 mod body;
 mod carried;
 mod cost;
+mod emit;
 mod escapes;
 mod facts;
 mod graph;
 mod guards;
+mod lanes;
 mod memory;
 mod outline;
 mod program;
@@ -40,7 +44,7 @@ use self::outline::Outline;
 use self::program::{Program, Register};
 use self::select::{Key, Selector};
 use self::trips::Trips;
-use self::write::{Plan, Writer};
+use self::write::Plan;
 use crate::cfg::{Cfg, Loop};
 use crate::ir::{Condition, Declarations, Function, Type, Value};
 
@@ -74,6 +78,7 @@ pub struct Vectoriser {
 impl Vectoriser {
     /// Takes a valid `cfg` and no aliases, and gives whether it added blocks.
     pub fn run(&mut self, function: &mut Function, declarations: &Declarations, cfg: &Cfg) -> bool {
+        self.join_lanes(function, declarations, cfg);
         self.escapes.forget();
         self.verdicts.clear();
         std::mem::swap(function, &mut self.graph.function);
@@ -121,7 +126,7 @@ impl Vectoriser {
         self.guard_count(trips.entered, count, least_count.into())?;
 
         let (body, program, guards) = (&self.body, &self.program, &self.guards.conditions[..]);
-        Writer::write(&mut self.graph, &Plan { outline, body, program, guards, count, length, finishes });
+        Plan { outline, body, program, guards, count, length, finishes }.write(&mut self.graph);
         Ok(Success { width: program.widest(), group: 1 << program.grouping, least_count })
     }
 

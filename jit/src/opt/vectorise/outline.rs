@@ -2,12 +2,14 @@
 
 use super::Verdict;
 use crate::cfg::{Cfg, Loop};
-use crate::ir::{Block, Edge, ExitKind, Function, Op};
+use crate::ir::{Block, Edge, ExitKind, Function, Op, Value};
 
 /// These bound the time that one loop takes, and the depth of every walk over its graph.
 const MAX_NODES: usize = 400;
 const MAX_BLOCKS: usize = 32;
 const MAX_PARAMS: usize = 16;
+/// A loop with this many accesses and a counter that takes this many steps at once has been unrolled.
+const UNROLLED: i64 = 8;
 
 /// An innermost loop with one edge back and one edge out, in which nothing but stores has an effect.
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ impl<'a> Outline<'a> {
         if !cfg.loops[region].natural {
             return Err("it has more than one way in");
         }
-        let mut size = 0;
+        let (mut size, mut accesses) = (0, 0);
         for &block in blocks {
             outline.follow_exit(function, block)?;
             size += function.body(block).len() + function.params(block).len();
@@ -44,7 +46,7 @@ impl<'a> Outline<'a> {
             for node in function.body(block).iter().map(|&value| &function.nodes[value]) {
                 match node.op {
                     Op::Load | Op::Store if node.access().volatile => return Err("it has a volatile or atomic access"),
-                    Op::Load | Op::Store => {}
+                    Op::Load | Op::Store => accesses += 1,
                     Op::Call | Op::MemCopy | Op::MemMove | Op::MemSet | Op::ThreadLocal => {
                         return Err("it calls a function");
                     }
@@ -53,7 +55,20 @@ impl<'a> Outline<'a> {
                 }
             }
         }
-        if outline.out == Edge::NONE { Err("it never ends") } else { Ok(outline) }
+        if outline.out == Edge::NONE {
+            return Err("it never ends");
+        }
+        let leaps = |(&param, &next): (&Value, &Value)| {
+            let node = &function.nodes[next];
+            node.op == Op::Add
+                && node.args[0] == param
+                && function.constant(node.args[1]).is_some_and(|step| step % UNROLLED == 0)
+        };
+        // Its accesses would be long strides or long records, which gain little and take long to prove apart.
+        if accesses >= UNROLLED && function.params(header).iter().zip(function.args(outline.back)).any(leaps) {
+            return Err("it has been unrolled");
+        }
+        Ok(outline)
     }
 
     fn follow_exit(&mut self, function: &Function, block: Block) -> Verdict {

@@ -38,7 +38,7 @@ pub struct Selector<'a> {
     pub roles: &'a Roles,
     pub program: &'a mut Program,
     pub known: &'a mut HashMap<Key, Register>,
-    /// How many elements a strip has.
+    /// How many elements a strip has, or `Value::NONE` if there is only one strip.
     pub length: Value,
     /// The turn of the next store, which no later load may pass.
     pub barrier: usize,
@@ -151,7 +151,7 @@ impl Selector<'_> {
 
     /// A scalar that is `start + step * n` for the first iteration `n` of the strip.
     fn cursor(&mut self, start: Value, step: Value) -> Value {
-        if self.graph.as_constant(step) == Some(0) {
+        if self.length == Value::NONE || self.graph.as_constant(step) == Some(0) {
             return start;
         }
         let (base, offset) = self.graph.split(start);
