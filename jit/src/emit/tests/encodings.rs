@@ -79,7 +79,11 @@ fn random_vector_inst(op: VectorOp, random: &mut Rng) -> Inst {
         _ => {}
     }
     match op.syntax() {
-        Syntax::Configure => (inst.width, inst.count) = (8 << random.u32(0..4), random.i8(-3..4)),
+        Syntax::Configure => {
+            // A wider element needs a larger part of a register.
+            let size = random.i8(0..4);
+            (inst.width, inst.count) = (8 << size, random.i8(size - 3..4));
+        }
         Syntax::Unit | Syntax::Strided => (inst.width, inst.count) = (8 << random.u32(0..4), random.i8(0..8)),
         Syntax::Indexed => inst.width = 8 << random.u32(0..4),
         _ => {}
