@@ -129,14 +129,14 @@ impl<Indices: Operands<Values = Indices>> ParallelFor<'_, Indices> {
     /// `combine` must be associative, and commutative too unless the loop is [`reproducible`](Self::reproducible).
     /// It is called for each place that needs its code, and may use constants but no other values from outside.
     #[track_caller]
-    pub fn reduce_with<T: Operands, U: Operands<Values = T::Values>>(
+    pub fn reduce_with<I: Operands, U: Operands<Values = I::Values>, T: Operands<Values = I::Values>>(
         self,
-        identity: impl Operands<Values = T::Values>,
-        mut combine: impl FnMut(&Builder, T::Values, T::Values) -> U,
+        identity: I,
+        mut combine: impl FnMut(&Builder, I::Values, I::Values) -> U,
         body: impl FnOnce(&Builder, Indices) -> T,
-    ) -> T::Values {
+    ) -> I::Values {
         let builder = self.builder;
-        let combine = |x: &[Value], y: &[Value]| combine(builder, T::values(x), T::values(y)).list();
+        let combine = |x: &[Value], y: &[Value]| combine(builder, I::values(x), I::values(y)).list();
         self.build(Some(&mut (identity.list(), combine)), body)
     }
 
