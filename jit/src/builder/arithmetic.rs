@@ -263,7 +263,7 @@ impl Builder {
 }
 
 impl Emitter<'_> {
-    #[inline]
+    #[inline(always)]
     fn binary(&mut self, op: Op, x: Value, y: Value) -> Result<Value> {
         match x.ty.core() {
             Some(ty) => Ok(self.push(Node::new(op, ty, [x.parts[0], y.parts[0]]))),

@@ -86,6 +86,7 @@ impl Builder {
 
     /// Ends the block by going to `target`.
     #[track_caller]
+    #[inline]
     pub fn jump(&self, target: impl Into<Target>) {
         let target = target.into();
         self.emit(|e| {
@@ -132,6 +133,7 @@ impl Builder {
 }
 
 impl Emitter<'_> {
+    #[inline]
     pub fn add_block(&mut self) -> Block {
         let index = self.function().add_block();
         self.body.block_places.push((index, self.place));
@@ -155,11 +157,13 @@ impl Emitter<'_> {
         Err(invalid("the block belongs to another function, or lies across the boundary of a parallel loop"))
     }
 
+    #[inline]
     pub fn current(&mut self) -> &mut ir::BlockData {
         let cursor = self.cursor();
         &mut cursor.function.blocks[cursor.block]
     }
 
+    #[inline]
     pub fn switch_to(&mut self, block: Block) -> Result<()> {
         let block = self.own(block)?;
         self.move_to(block);

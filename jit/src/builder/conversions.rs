@@ -41,9 +41,9 @@ impl Builder {
     pub fn round_to_integer(&self, ty: Type, rounding: Rounding, x: impl Into<Operand>) -> Value {
         let x = x.into();
         self.emit(|e| match (e.operand(&x)?, ty) {
-            (x @ Value { ty: Type::F32 | Type::F64, .. }, Type::I32 | Type::I64) => Ok(
-                e.push(Node::new(Op::FloatToSigned, ty.legal()?.part(), [x.parts[0]]).with_detail(rounding.detail()))
-            ),
+            (x @ Value { ty: Type::F32 | Type::F64, .. }, Type::I32 | Type::I64) => {
+                Ok(e.push(Node::new(Op::FloatToSigned, ty.part(), [x.parts[0]]).with_detail(rounding.detail())))
+            }
             (x, _) => Err(invalid(format_args!("`round_to_integer` cannot convert {:?} to {ty:?}", x.ty))),
         })
     }
@@ -72,7 +72,13 @@ impl Builder {
 impl Emitter<'_> {
     pub fn convert(&mut self, ty: Type, x: &Operand, signed: bool) -> Result<Value> {
         let (x, to) = (self.operand(x)?, ty.legal()?);
-        let (from, signed, x) = (x.ty, signed && x.ty != Type::Bool, x.scalar());
+        let (from, signed) = (x.ty, signed && x.ty != Type::Bool);
+        let extend = if signed { Op::SExt } else { Op::ZExt };
+        if from.is_word_or_less() && ty.is_word_or_less() {
+            let resized = self.cursor().resize(extend, ty.part(), x.parts[0]);
+            return Ok(self.single(resized));
+        }
+        let x = x.scalar();
         let converted = self.expand(|legaliser| match (from.is_float(), ty.is_float()) {
             _ if from == ty => Ok(x),
             (true, true) => Ok(legaliser.convert_float(to, &x)),
@@ -80,7 +86,7 @@ impl Emitter<'_> {
             (false, true) if from != Type::Ptr => legaliser.integer_to_float(signed, to, &x),
             (false, false) => {
                 let bits = legaliser.to_bits(&x);
-                let resized = legaliser.resize(if signed { Op::SExt } else { Op::ZExt }, to.bits(), &bits);
+                let resized = legaliser.resize(extend, to.bits(), &bits);
                 Ok(legaliser.reinterpret(to, &resized))
             }
             _ => Err(invalid(format_args!("cannot convert {from:?} to {ty:?}"))),

@@ -92,7 +92,7 @@ pub(super) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(work: &'a mut Work, root: FunctionId, place: Place) -> Self {
         let id = work.bodies[root].active;
         let (module, body) = (&mut work.draft.module, &mut work.bodies[id]);
@@ -142,7 +142,7 @@ impl<'a> Emitter<'a> {
         Value { owner: self.body.owner, parts, ty: Type::of_legal(scalar.ty) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, node: Node) -> Value {
         let part = self.cursor().push(node);
         Value { owner: self.body.owner, parts: [part, ir::Value::NONE], ty: Type::of_core(node.ty) }
@@ -160,9 +160,10 @@ impl<'a> Emitter<'a> {
         ty: Type,
         mut make: impl FnMut(&mut Self, usize, ir::Type) -> ir::Value,
     ) -> Result<Value> {
-        let (part, mut parts) = (ty.legal()?.part(), [ir::Value::NONE; 2]);
-        (0..ty.part_count()).for_each(|index| parts[index] = make(self, index, part));
-        Ok(Value { owner: self.body.owner, parts, ty })
+        ty.legal()?;
+        let low = make(self, 0, ty.part());
+        let high = if ty.part_count() == 2 { make(self, 1, ty.part()) } else { ir::Value::NONE };
+        Ok(Value { owner: self.body.owner, parts: [low, high], ty })
     }
 
     #[inline]
@@ -177,10 +178,15 @@ impl<'a> Emitter<'a> {
     }
 
     /// An operand that must have type `ty`.
-    #[inline]
+    #[inline(always)]
     pub fn typed(&mut self, what: &str, operand: &Operand, ty: Type) -> Result<Value> {
         match operand.0 {
             Kind::Value(value) if value.ty == ty && self.owns(value) => Ok(value),
+            Kind::Integer(number, own) if own.is_integer() && ty.is_word_or_less() && ty.fits(number) => {
+                let part = self.function().add_constant(ty.part(), number as i64);
+                Ok(Value { owner: self.body.owner, parts: [part, ir::Value::NONE], ty })
+            }
+            Kind::Variable(variable) if variable.ty() == ty => self.get(variable),
             _ => self.coerce(what, operand, ty),
         }
     }
@@ -238,7 +244,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// Two operands of one type.
-    #[inline]
+    #[inline(always)]
     pub fn pair(&mut self, x: &Operand, y: &Operand) -> Result<[Value; 2]> {
         let ty = x.common_type(y);
         Ok([self.typed("the first operand", x, ty)?, self.typed("the second operand", y, ty)?])
@@ -247,7 +253,7 @@ impl<'a> Emitter<'a> {
     /// An integer of 8 to 64 bits.
     pub fn word_or_less(&mut self, what: &str, operand: &Operand) -> Result<Value> {
         match self.operand(operand)? {
-            value if value.ty.is_integer() && value.ty != Type::I128 => Ok(value),
+            value if value.ty.is_word_or_less() => Ok(value),
             value => Err(invalid(format_args!("{what} has type {:?} where one of I8 to I64 is needed", value.ty))),
         }
     }
@@ -289,9 +295,19 @@ impl Type {
     /// The same type in the core IR, if that has it.
     #[inline]
     pub(super) fn core(self) -> Option<ir::Type> {
+        (!matches!(self, Self::Void | Self::I128 | Self::F16 | Self::F128)).then(|| self.part())
+    }
+
+    /// The type of each of its parts.
+    #[inline]
+    pub(super) fn part(self) -> ir::Type {
         use ir::Type::*;
-        [None, Some(I1), Some(I8), Some(I16), Some(I32), Some(I64), None, Some(Ptr), None, Some(F32), Some(F64), None]
-            [self as usize]
+        [Void, I1, I8, I16, I32, I64, I64, Ptr, I16, F32, F64, I64][self as usize]
+    }
+
+    #[inline]
+    pub(super) fn is_word_or_less(self) -> bool {
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
     #[inline]
@@ -299,14 +315,15 @@ impl Type {
         1 + usize::from(matches!(self, Self::I128 | Self::F128))
     }
 
-    /// `number`, if it fits as a signed or an unsigned one.
+    /// Whether `number` fits it, as a signed or an unsigned one.
+    #[inline]
+    fn fits(self, number: i128) -> bool {
+        matches!(number >> self.bits().saturating_sub(1), -1..=1)
+    }
+
     #[inline]
     pub(super) fn fit(self, number: i128) -> Result<i128> {
-        let bits = self.bits().max(1);
-        if bits == 128 || matches!(number >> (bits - 1), -1..=1) {
-            return Ok(number);
-        }
-        Err(invalid(format_args!("{number} does not fit {self:?}")))
+        if self.fits(number) { Ok(number) } else { Err(invalid(format_args!("{number} does not fit {self:?}"))) }
     }
 }
 
@@ -318,6 +335,9 @@ impl Value {
 
     /// The same value for the legaliser.
     pub(super) fn scalar(self) -> Scalar {
-        Scalar { ty: self.ty.legal().expect("an operand that was checked is not void"), parts: self.parts().into() }
+        Scalar {
+            ty: self.ty.legal().expect("an operand that was checked is not void"),
+            parts: SmallVec::from_slice(self.parts()),
+        }
     }
 }

@@ -69,7 +69,8 @@ impl Range {
         if self.step.literal().is_none() {
             occupied = f.and(occupied, f.ne(step, 0));
         }
-        let distance = f.convert_unsigned(Type::I64, f.sub(high, low));
+        let from_zero = self.start.literal() == Some(0) && self.step.literal() > Some(0);
+        let distance = f.convert_unsigned(Type::I64, if from_zero { high } else { f.sub(high, low) });
         let unit = self.step.literal() == Some(1) && !self.inclusive;
         let count = match (unit, self.inclusive) {
             (true, _) => distance,

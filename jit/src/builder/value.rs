@@ -39,6 +39,7 @@ pub enum Type {
 
 impl Type {
     /// Its width in bits.
+    #[inline]
     pub const fn bits(self) -> u32 {
         match self {
             Self::Void => 0,
@@ -58,15 +59,18 @@ impl Type {
     }
 
     /// Whether it is one of `I8` to `I128`.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::I128)
     }
 
     /// Whether it is one of `F16` to `F128`.
+    #[inline]
     pub const fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64 | Self::F128)
     }
 
+    #[inline]
     pub(super) const fn of_core(ty: ir::Type) -> Self {
         use Type::*;
         [Void, Bool, I8, I16, I32, I64, Ptr, F32, F64][ty as usize]
@@ -189,6 +193,7 @@ impl Operand {
         }
     }
 
+    #[inline]
     pub(super) fn literal(&self) -> Option<i128> {
         if let Kind::Integer(number, _) = self.0 { Some(number) } else { None }
     }
@@ -251,6 +256,7 @@ pub trait Operands {
 impl Operands for () {
     type Values = ();
 
+    #[inline]
     fn list(self) -> List {
         List::new()
     }
@@ -276,7 +282,9 @@ impl<T: Into<Operand>, const N: usize> Operands for [T; N] {
 
     #[inline]
     fn list(self) -> List {
-        self.into_iter().map(Into::into).collect()
+        let mut list = List::new();
+        self.into_iter().for_each(|operand| list.push(operand.into()));
+        list
     }
 
     fn values(values: &[Value]) -> [Value; N] {

@@ -347,7 +347,8 @@ fn pack_alignment(align: u32) -> u8 {
 impl Node {
     #[inline]
     pub fn new<const N: usize>(op: Op, ty: Type, operands: [Value; N]) -> Self {
-        let args = std::array::from_fn(|index| operands.get(index).copied().unwrap_or(word(0)));
+        let mut args = [word(0); 3];
+        args[..N].copy_from_slice(&operands);
         Self { op, ty, flags: Flags::empty(), detail: 0, args }
     }
 
