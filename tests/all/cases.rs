@@ -14,6 +14,7 @@
 //! | `asm-not`, `ir-not` | Text that is nowhere in it |
 //! | `cpu` | The CPU to use, in place of all of them |
 //! | `flags` | More options for `rvjit` |
+//! | `run-flags` | The same, for `rvjit run` alone |
 //! | `args` | The program's arguments |
 //! | `env` | `NAME=VALUE` for the program |
 //! | `clang` | More options for clang; one that starts with `-O` replaces the two levels |
@@ -93,7 +94,9 @@ impl Case<'_> {
             }
             let can_run = emulated() || Cpu::native().contains(cpu.parse().unwrap());
             if RISCV && can_run && has_main && !self.has("error") {
-                self.check_running(command("run"));
+                let mut run = command("run");
+                run.args(self.words("run-flags"));
+                self.check_running(run);
             }
         }
     }

@@ -1,5 +1,5 @@
 // Each kind of frame is unwound: plain, entered late, probed, moving, variadic, and reached through a jump table.
-// flags: --tool unwind
+// run-flags: --tool unwind
 // stdout: 7
 #include <execinfo.h>
 #include <stdarg.h>
