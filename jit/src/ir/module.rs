@@ -109,6 +109,9 @@ impl SymbolData {
 pub struct Declarations {
     pub symbols: IndexVec<Symbol, SymbolData>,
     pub signatures: IndexVec<SignatureId, Signature>,
+    /// Whether some function follows frame pointers to its callers, so that all must keep one.
+    #[cfg_attr(feature = "save", serde(skip))]
+    pub walks_frames: bool,
     #[cfg_attr(feature = "save", serde(skip))]
     symbols_by_name: HashMap<Arc<str>, Symbol>,
     #[cfg_attr(feature = "save", serde(skip))]
@@ -119,6 +122,7 @@ impl Declarations {
     /// Empties it and keeps its memory.
     pub fn clear(&mut self) {
         self.symbols.clear();
+        self.walks_frames = false;
         self.signatures.clear();
         self.symbols_by_name.clear();
         self.signature_ids.clear();

@@ -138,7 +138,8 @@ impl<'a> Selector<'a> {
 
     pub(super) fn receive_params(&mut self) {
         // The prologue stores the variadic registers, so it must come before anything overwrites them.
-        self.needs_frame |= self.routine.needs.variadic_registers > 0;
+        self.routine.needs.frame_pointer |= self.declarations.walks_frames;
+        self.needs_frame |= self.routine.needs.variadic_registers > 0 || self.declarations.walks_frames;
         let (params, mut assigner) = (self.function.params(Block::ENTRY), Assigner::default());
         let located = params.iter().copied().zip(self.own_signature().param_locations(&mut assigner));
         self.receive(located, self.return_address);

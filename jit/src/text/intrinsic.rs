@@ -399,6 +399,7 @@ impl Reader<'_> {
         let [depth] = call.values(Ty::PTR, [Ty::I32])?;
         let (depth, wants_frame) = (self.immediate(call, depth)? as u32, call.name == "frameaddress");
         self.spend(depth as usize)?;
+        self.module.declarations.walks_frames |= depth > 0;
         let mut cursor = self.cursor();
         if depth == 0 && !wants_frame {
             return Ok(cursor.push(Node::new(Op::ReturnAddress, Type::Ptr, [])));
