@@ -18,12 +18,12 @@ impl Member {
         let team = self.team();
         let passed = self.barriers.get();
         let reached = Signal::after(passed);
-        for (round, signal) in self.rounds.iter().enumerate() {
+        for round in 0..self.rounds.len() {
             let ahead = self.number + (1 << round);
             let partner = if ahead < self.size { ahead } else { ahead - self.size };
-            team.members[partner as usize].rounds[round].set(reached);
+            team.arrivals(partner, round).set(reached);
             // Our own partner may be a whole barrier further on.
-            self.wait(signal, Scope::Team, |count| count != passed || team.is_cancelled());
+            self.wait(team.arrivals(self.number, round), Scope::Team, |count| count != passed || team.is_cancelled());
         }
         self.barriers.set(reached);
         self.phase.set(self.phase.get() + 1);
@@ -55,6 +55,11 @@ impl Member {
 }
 
 impl Team {
+    /// How many barriers a member's partner in `round` has reached.
+    fn arrivals(&self, number: u32, round: usize) -> &Signal {
+        if self.members.len() == 2 { &self.pair[number as usize] } else { &self.members[number as usize].rounds[round] }
+    }
+
     /// Cancels the region. From now on its barriers hold no one back.
     pub fn cancel(&self) {
         self.cancelled.store(1, Release);

@@ -53,6 +53,8 @@ pub struct Team {
     /// Tasks that have a priority.
     pub urgent: Line<Queue>,
     pub progress: Progress,
+    /// Stands in for `Member::rounds` in a team of two. On one line, the later to arrive learns of the other as it writes.
+    pair: Line<[Signal; 2]>,
     /// How many members have gone to bed.
     sleepers: Line<AtomicU32>,
     /// The data of `copyprivate`.
@@ -115,6 +117,7 @@ impl Team {
             has_tasks: Default::default(),
             urgent: Default::default(),
             progress: Default::default(),
+            pair: Default::default(),
             sleepers: Default::default(),
             broadcast: Default::default(),
             shared: Default::default(),
