@@ -11,10 +11,20 @@ SOURCES = FOLDER / "source"
 FLAGS = ("-std=gnu89", "-fwrapv", "-fno-strict-aliasing")
 
 
+# These pass through LLVM only by chance, so no build of them is right or wrong.
+UNDEFINED = {
+    "921202-1.O2": "clang has reduced `main` to `unreachable`, and LLVM's code runs on into the next function",
+    "941014-2.O0": "it prints uninitialised memory from `malloc`",
+    "941014-2.O2": "it prints uninitialised memory from `malloc`",
+}
+
+
 def case(source: Path, level: str) -> suite.Case:
     name = "-".join(source.relative_to(SOURCES).with_suffix("").parts)
     ir = FOLDER / f"{name}.{level}.ll"
     cpu = suite.CPUS[zlib.crc32(ir.name.encode()) % len(suite.CPUS)]
+    if ir.stem in UNDEFINED:
+        return suite.Case(ir, lambda: None, cpu)
     return suite.Case(ir, lambda: suite.prepare_from_c(ir, level, lambda _: [*FLAGS, source], cpu_seconds=20), cpu)
 
 
