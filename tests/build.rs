@@ -1,4 +1,4 @@
-//! Makes a test of each `.ll` and `.c` file in each folder of `cases`.
+//! Makes a test of each `.ll` and `.c` file in each folder of `cases`, and of the Rust in each page of the manual.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -14,8 +14,7 @@ fn identifier(path: &Path) -> String {
     format!("r#{}", path.file_stem().unwrap().to_str().unwrap().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
 }
 
-fn main() {
-    println!("cargo::rerun-if-changed=cases");
+fn cases() -> String {
     let mut code = String::new();
     for folder in entries(Path::new("cases")).iter().filter(|path| path.is_dir()) {
         writeln!(code, "mod {} {{", identifier(folder)).unwrap();
@@ -25,5 +24,22 @@ fn main() {
         }
         code += "}\n";
     }
-    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join("cases.rs"), code).unwrap();
+    code
+}
+
+fn pages() -> String {
+    let pages =
+        entries(Path::new("../docs")).into_iter().filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let module = |page: PathBuf| {
+        format!("#[doc = include_str!({:?})] mod {} {{}}\n", page.canonicalize().unwrap(), identifier(&page))
+    };
+    pages.chain(["../README.md".into()]).map(module).collect()
+}
+
+fn main() {
+    let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
+    for (folder, file, code) in [("cases", "cases.rs", cases()), ("../docs", "pages.rs", pages())] {
+        println!("cargo::rerun-if-changed={folder}");
+        fs::write(out.join(file), code).unwrap();
+    }
 }

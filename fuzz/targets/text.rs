@@ -3,7 +3,8 @@
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
-use rvjit::{Compiled, Options, ir, text};
+use rvjit::Options;
+use rvjit::internals::{Driver, ir, text};
 
 fn printed(module: &ir::Module) -> String {
     let mut printed = String::new();
@@ -31,7 +32,7 @@ fuzz_target!(|data: &[u8]| {
     let mut options = Options::default();
     options.cpu = ["rv64gc", "rva23u64"][data.len() % 2].parse().unwrap();
     options.check = true;
-    if Compiled::of_module(module.clone(), &options).is_ok() {
+    if Driver::default().compile(module.clone(), &options).is_ok() {
         let once = printed(&module);
         assert!(general.is_none_or(|general| printed(&general) == once), "the two lanes differ");
         let again = text::read(once.as_bytes()).unwrap_or_else(|error| panic!("{error} in:\n{once}"));

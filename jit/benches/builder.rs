@@ -1,13 +1,13 @@
 //! Times the builder, the verifier and a whole compile of built code, per IR instruction, on a warm engine.
 //!
-//! `cargo bench -p rvjit --bench builder` runs on any host: it loads the code but never calls it.
+//! `cargo bench -p rvjit --all-features --bench builder` runs on any host: it loads the code but never calls it.
 
 use std::time::{Duration, Instant};
 
-use rvjit::cfg::{Cfg, Dominators};
-use rvjit::ir::Verifier;
+use rvjit::Options;
+use rvjit::internals::ir::Verifier;
+use rvjit::internals::{Cfg, Dominators, text};
 use rvjit::prelude::*;
-use rvjit::{Options, text};
 
 /// What a front end might make of a function with this many loops.
 fn build(engine: &Engine, loops: i64) -> FunctionBuilder<fn(*mut i32, i64) -> i64> {

@@ -1,6 +1,6 @@
 //! Times the life of code on a warm engine: installing, redefining, lazy entry, and loading saved modules.
 //!
-//! `cargo bench -p rvjit --features save --bench engine -- [FILE.ll...]` runs on any host. Only a RISC-V one flushes
+//! `cargo bench -p rvjit --all-features --bench engine -- [FILE.ll...]` runs on any host. Only a RISC-V one flushes
 //! instruction caches, and only there are calls timed.
 
 use std::alloc::{GlobalAlloc, Layout, System};

@@ -25,39 +25,31 @@
 //!
 //! Each function has a `tracing` span at the debug level, and each pass one at the trace level.
 
+#![cfg_attr(feature = "internals", allow(missing_docs, reason = "a build without the feature checks the API"))]
+
 #[macro_use]
 mod index;
 #[macro_use]
 mod engine;
 
-#[doc(hidden)]
-pub mod backend;
+mod backend;
 pub mod builder;
-#[doc(hidden)]
-pub mod cfg;
-#[doc(hidden)]
-pub mod emit;
+mod cfg;
+mod emit;
 mod error;
-#[doc(hidden)]
-pub mod frame;
-#[doc(hidden)]
-pub mod ir;
+mod frame;
+mod ir;
 mod layout;
-#[doc(hidden)]
-pub mod legalise;
+mod legalise;
 mod lower;
-#[doc(hidden)]
-pub mod machine;
-#[doc(hidden)]
-pub mod opt;
-#[doc(hidden)]
-pub mod pipeline;
+mod machine;
+mod opt;
+mod pipeline;
 pub mod prelude;
 mod regalloc;
 mod schedule;
 mod select;
-#[doc(hidden)]
-pub mod text;
+mod text;
 
 pub use engine::{
     Context, Engine, Function, FunctionType, HostFunction, HostResult, HostType, Interrupter, Location, Module,
@@ -65,16 +57,27 @@ pub use engine::{
 };
 pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
-pub use pipeline::{Compiled, Emit, Options, Tools};
+pub use opt::REMARKS;
+pub use pipeline::{Compiled, Emit, Options, Source, Timings, Tools};
 pub use rvjit_abi::{Cpu, ParseCpuError};
-pub use rvjit_rt::canary;
 
-#[cfg(all(doctest, target_arch = "riscv64", feature = "save"))]
-#[doc = include_str!("../../docs/embedding.md")]
-struct Embedding;
+/// What the host is told when a stack buffer overflows into its canary.
+pub mod canary {
+    pub use rvjit_rt::canary::{Overflow, set_handler};
+}
 
-#[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
-#[doc = include_str!("../../docs/tutorial.md")]
-#[doc = include_str!("../../docs/languages.md")]
-struct Manual;
+/// What the project's own tests, fuzzer and benchmarks reach into. Any release may change any of it.
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::cfg::{Cfg, Dominators};
+    pub use crate::pipeline::{Driver, Product};
+
+    pub mod ir {
+        pub use crate::ir::*;
+    }
+
+    pub mod text {
+        pub use crate::text::{print, read};
+    }
+}

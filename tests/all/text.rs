@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use rvjit::{ErrorKind, text};
+use rvjit::ErrorKind;
+use rvjit::internals::text;
 
 use crate::harness::{Finish, Folder};
 

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::types::I32;
 use cranelift_codegen::ir::{self as clif, BlockArg, BlockCall, InstBuilder, JumpTableData, TrapCode};
 use cranelift_frontend::Switch;
-use rvjit::ir::{Case, Edge, Exit, ExitKind, Op, Type};
+use rvjit::internals::ir::{Case, Edge, Exit, ExitKind, Op, Type};
 
 use crate::translate::Translator;
 

@@ -17,7 +17,8 @@ use std::{env, fs};
 use cranelift_codegen::isa::{self, OwnedTargetIsa, TargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, ir as clif};
-use rvjit::{CanaryMode, Compiled, Options, ir, text};
+use rvjit::internals::{Driver, ir, text};
+use rvjit::{CanaryMode, Options};
 
 use program::Program;
 
@@ -45,7 +46,7 @@ fn thread_time() -> Duration {
 
 fn time_rvjit(module: ir::Module, options: &Options) -> Result<Duration> {
     let start = thread_time();
-    black_box(Compiled::of_module(module, options)?);
+    black_box(Driver::default().compile(module, options)?);
     Ok(thread_time() - start)
 }
 

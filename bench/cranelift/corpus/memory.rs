@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{self as clif, AbiParam, InstBuilder, MemFlagsData, Signature};
 use cranelift_codegen::isa::CallConv;
-use rvjit::ir::{Access, Node, Op, Type, Value};
+use rvjit::internals::ir::{Access, Node, Op, Type, Value};
 
 use crate::translate::{Refusal, Translator, clif_type};
 

@@ -3,7 +3,7 @@
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::I8;
 use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData};
-use rvjit::ir::{Condition, FloatCondition, Op, Rounding, Type, Value};
+use rvjit::internals::ir::{Condition, FloatCondition, Op, Rounding, Type, Value};
 
 use crate::translate::{Refusal, Translator, clif_type};
 

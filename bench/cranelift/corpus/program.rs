@@ -8,10 +8,10 @@ use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::ir::{self as clif, ExternalName};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, FinalizedRelocTarget, verify_function};
-use rvjit::ir::{
+use rvjit::internals::Driver;
+use rvjit::internals::ir::{
     Attributes, Data, Declarations, Definition, ExitKind, FunctionId, Linkage, Module, Op, Pointer, Symbol,
 };
-use rvjit::pipeline::Driver;
 use rvjit::{Emit, Options};
 
 use crate::Result;

@@ -13,8 +13,8 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use rvjit::cfg::Cfg;
-use rvjit::ir::{
+use rvjit::internals::Cfg;
+use rvjit::internals::ir::{
     Attributes, Block, Declarations, Definition, ExitKind, Extension, Function, Op, Param, Signature, Symbol, Type,
     Value,
 };
@@ -51,7 +51,7 @@ pub struct Translator<'a> {
     slots: Vec<clif::StackSlot>,
     values: HashMap<Value, clif::Value>,
     /// The constants and addresses that the current block has made.
-    floating: HashMap<rvjit::ir::Node, clif::Value>,
+    floating: HashMap<rvjit::internals::ir::Node, clif::Value>,
     signatures: HashMap<clif::Signature, clif::SigRef>,
     callees: HashMap<(Symbol, clif::SigRef), clif::FuncRef>,
     /// What the latest call has still to give to `Result` nodes.

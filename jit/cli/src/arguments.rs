@@ -4,8 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
-use rvjit::pipeline::Emit;
-use rvjit::{CanaryMode, Cpu, Options, Tools};
+use rvjit::{CanaryMode, Cpu, Emit, Options, Tools};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -118,7 +117,7 @@ impl Code {
         if self.remarks {
             let lines = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
             let lines = lines.with_max_level(LevelFilter::DEBUG).with_writer(std::io::stderr).finish();
-            lines.with(Targets::new().with_target(rvjit::opt::REMARKS, LevelFilter::DEBUG)).init();
+            lines.with(Targets::new().with_target(rvjit::REMARKS, LevelFilter::DEBUG)).init();
         }
     }
 

@@ -12,8 +12,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
-use rvjit::pipeline::{Pass, Session, Timer};
-use rvjit::{Engine, Options, Tools};
+use rvjit::{Engine, Options, Source, Timings, Tools};
 
 use arguments::{Command, Compile, Run};
 use failure::Failure;
@@ -33,7 +32,7 @@ fn run(Run { files, libraries, code, jobs, tools, args }: Run) -> Result<(), Fai
     code.show_remarks();
     let tools = tools.into_iter().map(Tools::from).collect();
     let engine = Engine::with_options(Options { tools, share_pages: false, ..code.options(jobs) })?;
-    engine.check_machine(engine.options().cpu)?;
+    engine.check_host()?;
     let inputs = files.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?;
     let modules = inputs.iter().map(|input| engine.compile(input.text()).map_err(|error| input.blame(error)));
     let modules = modules.collect::<Result<Vec<_>, _>>()?;
@@ -68,27 +67,26 @@ fn name_program(path: &CString) {
 fn compile(Compile { file, code, jobs, emit, output, time }: Compile) -> Result<(), Failure> {
     let start = Instant::now();
     code.show_remarks();
-    let options = code.options(jobs);
-    let mut session = Session::new(&options, Timer::new(time));
-    let input = session.timer().time(Pass::Read, || Input::open(&file))?;
+    let input = Input::open(&file)?;
     let mut output = Output::new(output, emit)?;
     heap::prepare(input.text().len());
-    let mut module = session.read(input.text()).map_err(|error| input.blame(error))?;
-    session.timer().time(Pass::Read, || input.release());
-    let written =
-        session.emit(&mut module, input.text(), emit.into(), &mut output).map_err(|error| input.blame(error))?;
-    session.timer().time(Pass::Write, || output.finish(written))?;
-    if time {
-        _ = print_times(&mut session, start.elapsed());
+    let source = Source::read(input.text()).map_err(|error| input.blame(error))?.timed(time);
+    input.release();
+    let reading = start.elapsed();
+    let written = source.write(emit.into(), &code.options(jobs), &mut output).map_err(|error| input.blame(error))?;
+    let finishing = Instant::now();
+    let mut timings = output.finish(written)?;
+    // The rows at the two ends include the work on files.
+    if let [(_, read), .., (_, write)] = &mut timings.passes[..] {
+        (*read, *write) = (reading, *write + finishing.elapsed());
+        _ = print_times(timings, start.elapsed());
     }
-    // The process is about to end, which frees all at once.
-    std::mem::forget((session, module, input));
     Ok(())
 }
 
-fn print_times(session: &mut Session, total: Duration) -> io::Result<()> {
-    let (mut table, instructions) = (Vec::new(), session.instructions);
-    for (name, time) in session.timer().totals().map(|(pass, time)| (pass.name(), time)).chain([("total", total)]) {
+fn print_times(Timings { passes, instructions, .. }: Timings, total: Duration) -> io::Result<()> {
+    let mut table = Vec::new();
+    for (name, time) in passes.into_iter().chain([("total", total)]) {
         let (milliseconds, share) = (time.as_secs_f64() * 1e3, 100.0 * time.div_duration_f64(total));
         let each = time.as_nanos() as f64 / instructions.max(1) as f64;
         writeln!(table, "{name:<10} {milliseconds:>10.3} ms {share:>6.1}% {each:>9.1} ns/instruction")?;

@@ -33,10 +33,13 @@ impl Output {
     }
 
     /// Puts the file in place, if all was `written`.
-    pub fn finish(mut self, written: io::Result<()>) -> Result<(), Failure> {
-        let finished = written.and_then(|()| self.flush()).and_then(|()| match self.open.take() {
-            Some(Open { rename: Some((temporary, target)), .. }) => Ok(temporary.persist(target)?),
-            _ => Ok(()),
+    pub fn finish<T>(mut self, written: io::Result<T>) -> Result<T, Failure> {
+        let finished = written.and_then(|value| {
+            self.flush()?;
+            if let Some(Open { rename: Some((temporary, target)), .. }) = self.open.take() {
+                temporary.persist(target)?;
+            }
+            Ok(value)
         });
         let name = self.path.as_deref().unwrap_or("standard output".as_ref()).display();
         finished.map_err(|cause| match cause.kind() {

@@ -44,9 +44,3 @@ pub use value::{Operand, Operands, Type, Value};
 pub use variable::Variable;
 
 pub use crate::ir::{AtomicOp, Condition, FloatCondition, Ordering, Rounding};
-
-/// Has the manual's programs tested.
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/builder.md")]
-#[doc = include_str!("../../../docs/parallel.md")]
-mod manual {}

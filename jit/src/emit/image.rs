@@ -143,6 +143,7 @@ impl Image {
     }
 
     /// Where an object file's constructor for its secrets is.
+    #[cfg(feature = "object")]
     pub fn seed_routine(&self) -> Option<Address> {
         self.routine(Routine::Seed)
     }

@@ -63,7 +63,7 @@ impl Draft {
                 format_args!("a module that is not loaded at once must import {name:?} by name, not by handle");
             return Err(Error::new(ErrorKind::Link, message));
         }
-        Compiled::of_module(module, self.engine.options())
+        Driver::default().compile(module, self.engine.options())
     }
 
     /// Compiles and links it. It has no constructors, so none of it runs.
@@ -74,7 +74,7 @@ impl Draft {
 
         image.begin(Destination::Memory);
         driver.run(module, engine.options(), Product::Image(image))?;
-        engine.check_machine(engine.options().cpu)?;
+        engine.check_host()?;
         let (installed, _) = engine.link_parts(&mut [Part { module, image, bindings }])?;
 
         *blank = module.functions.pop();

@@ -133,7 +133,7 @@ impl Engine {
         name: &str,
         compile: impl Fn(&Self) -> Result<Function<F>> + Send + Sync + 'static,
     ) -> Result<Function<F>> {
-        self.check_machine(self.options().cpu)?;
+        self.check_host()?;
         let source = Arc::new(move |engine: &Self| Ok(compile(engine)?.definition));
         let unit = self.new_slot(name.into(), F::signature(), Visibility::Strong, Some(source))?;
         self.0.names.with(|names| names.publish([&unit].into_iter())).map_err(defined_twice)?;
@@ -157,11 +157,14 @@ impl Engine {
         Ok(())
     }
 
-    /// Refuses code that this machine cannot run.
-    #[doc(hidden)]
-    pub fn check_machine(&self, cpu: Cpu) -> Result<()> {
-        if cfg!(target_arch = "riscv64") || self.options().link_anywhere {
-            return check_extensions(cpu);
+    /// Gives the error that loading would, if this host is not a RISC-V one.
+    pub fn check_host(&self) -> Result<()> {
+        #[cfg(feature = "internals")]
+        if self.options().link_anywhere {
+            return Ok(());
+        }
+        if cfg!(target_arch = "riscv64") {
+            return Ok(());
         }
         let message = format!(
             "cannot run RISC-V code on this {} host; build for riscv64 and run there or under QEMU, as \

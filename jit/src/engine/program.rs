@@ -6,7 +6,7 @@ use std::ptr::null_mut;
 
 use super::link::{Hooks, Part};
 use super::memory::Area;
-use super::{Engine, Module, system};
+use super::{Engine, Module, check_extensions, system};
 use crate::{Compiled, Error, ErrorKind, Result};
 
 /// How the C library calls `main`, and constructors too. A function may ignore the arguments.
@@ -68,7 +68,8 @@ impl Engine {
 
     fn link_compiled(&self, modules: impl IntoIterator<Item = Compiled>) -> Result<(Module, Hooks)> {
         let mut modules: Vec<_> = modules.into_iter().collect();
-        self.check_machine(modules.iter().map(Compiled::cpu).collect())?;
+        self.check_host()?;
+        check_extensions(modules.iter().map(Compiled::cpu).collect())?;
         let parts = modules.iter_mut().map(|Compiled { module, image, .. }| Part { module, image, bindings: &[] });
         self.link_parts(&mut parts.collect::<Vec<_>>())
     }

@@ -6,10 +6,10 @@ use crate::ir::{Attributes, Canary, SlotData};
 use crate::{Error, ErrorKind, Result};
 
 /// The largest canary that can be asked for, in bytes.
-pub const MAX_CANARY: u32 = 1 << 20;
+const MAX_CANARY: u32 = 1 << 20;
 
 /// The most bytes that an automatic canary covers of the row past an array's end.
-pub const MAX_AUTOMATIC_CANARY: u32 = 64;
+const MAX_AUTOMATIC_CANARY: u32 = 64;
 
 /// Which stack buffers get a canary.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

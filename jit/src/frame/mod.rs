@@ -13,9 +13,11 @@ mod layout;
 mod survey;
 mod unwind;
 
-pub use canary::{CanaryMode, MAX_AUTOMATIC_CANARY, MAX_CANARY, canary_of_shape, canary_of_size};
+pub use canary::{CanaryMode, canary_of_shape, canary_of_size};
 pub use layout::{Guard, Layout, MAX_FRAME};
-pub use unwind::{Stage, Stages, Unwind};
+#[cfg(feature = "debug")]
+pub use unwind::Stage;
+pub use unwind::{Stages, Unwind};
 
 use self::expand::Expander;
 use crate::Result;

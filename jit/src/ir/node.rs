@@ -290,12 +290,26 @@ impl FloatCondition {
 
 detail! {
     /// How a float becomes an integer, numbered as the hardware numbers it.
-    Rounding, rounding & 0xff >> 0: NearestEven, TowardZero, Down, Up, NearestAway,
+    Rounding, rounding & 0xff >> 0:
+    /** To the nearest, and a tie to the even one. */ NearestEven,
+    /** By dropping the fraction, as C does. */ TowardZero,
+    /** Toward minus infinity. */ Down,
+    /** Toward plus infinity. */ Up,
+    /** To the nearest, and a tie away from zero. */ NearestAway,
 }
 
 detail! {
     /// What an atomic operation does to the value in memory.
-    AtomicOp, atomic_op & 0xf0 >> 4: Swap, Add, And, Or, Xor, SMin, SMax, UMin, UMax,
+    AtomicOp, atomic_op & 0xf0 >> 4:
+    /** Replaces it. */ Swap,
+    /** Adds to it, wrapping. */ Add,
+    /** Bitwise and. */ And,
+    /** Bitwise or. */ Or,
+    /** Bitwise exclusive or. */ Xor,
+    /** Keeps the lesser, signed. */ SMin,
+    /** Keeps the greater, signed. */ SMax,
+    /** Keeps the lesser, unsigned. */ UMin,
+    /** Keeps the greater, unsigned. */ UMax,
 }
 
 detail! {

@@ -152,6 +152,7 @@ impl Legaliser<'_> {
     }
 
     /// Its bits as an integer.
+    #[expect(clippy::wrong_self_convention, reason = "it converts `x`")]
     pub fn to_bits(&mut self, x: &Scalar) -> Scalar {
         self.reinterpret(ScalarType::Integer(x.bits()), x)
     }

@@ -8,6 +8,7 @@ use crate::cfg::{Cfg, Dominators};
 use crate::emit::{Code, Encoder};
 use crate::frame::{Frame, Stages};
 use crate::ir::{Declarations, Function, Verifier};
+use crate::machine::Assembly;
 use crate::opt::{Callees, Optimiser, Summary};
 use crate::{Cpu, Error, ErrorKind, Result};
 
@@ -91,6 +92,9 @@ impl Compiler {
             timer.time(Pass::Frame, || stages.mark(assembly));
         }
         timer.time(Pass::Frame, || frame.run(assembly, function, declarations, options.canaries))?;
+        if options.check {
+            timer.time(Pass::Check, || check_extensions(assembly, options.cpu))?;
+        }
         if let Product::Listing(listing) = product {
             timer.time(Pass::Write, || listing.add(assembly, frame, function, declarations));
             return Ok(());
@@ -134,4 +138,11 @@ fn check_size(function: &Function) -> Result<()> {
         return Err(Error::new(ErrorKind::Limit, message));
     }
     Ok(())
+}
+
+fn check_extensions(assembly: &Assembly, cpu: Cpu) -> Result<()> {
+    match assembly.insts.iter().find(|inst| !cpu.contains(inst.op.needs())) {
+        Some(inst) => Err(Error::new(ErrorKind::System, format_args!("{cpu} lacks {}", inst.op.mnemonic()))),
+        None => Ok(()),
+    }
 }

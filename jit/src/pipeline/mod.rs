@@ -7,9 +7,11 @@ mod driver;
 mod options;
 #[cfg(feature = "save")]
 mod saved;
+mod source;
 mod timer;
 
-pub use compiled::{Compiled, Emit, Session};
+pub use compiled::{Compiled, Emit};
 pub use driver::{Driver, Product};
 pub use options::{Options, Tools};
+pub use source::{Source, Timings};
 pub use timer::{Pass, Timer};

@@ -54,7 +54,7 @@ pub struct Options {
     /// and several system calls, but the engine holds no file descriptor and no writable view of any code.
     pub share_pages: bool,
     /// Lets any host load code, which it can never call, so that loading can be tested and timed there.
-    #[doc(hidden)]
+    #[cfg(feature = "internals")]
     pub link_anywhere: bool,
 }
 
@@ -69,6 +69,7 @@ impl Default for Options {
             tools: Tools::empty(),
             memory_limit: usize::MAX,
             share_pages: true,
+            #[cfg(feature = "internals")]
             link_anywhere: false,
         }
     }

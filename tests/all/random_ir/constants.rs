@@ -1,7 +1,7 @@
 //! Constants near the places where an encoding, a rounding or a carry changes.
 
 use fastrand::Rng;
-use rvjit::ir::Type;
+use rvjit::internals::ir::Type;
 
 /// A constant in the form of `Type::wrap`.
 pub fn constant(rng: &mut Rng, ty: Type) -> i64 {

@@ -1,7 +1,9 @@
 //! Statements that make blocks. Each leaves the cursor in a block that its start dominates.
 
-use rvjit::ir::Type::{I1, I32, I64, Ptr};
-use rvjit::ir::{Access, Block, Case, Condition, Definition, EdgeData, ExitKind, Linkage, Node, Op, Span, Type, Value};
+use rvjit::internals::ir::Type::{I1, I32, I64, Ptr};
+use rvjit::internals::ir::{
+    Access, Block, Case, Condition, Definition, EdgeData, ExitKind, Linkage, Node, Op, Span, Type, Value,
+};
 
 use super::constants::constant;
 use super::generate::{Generator, INTEGERS, REACH, STORED};

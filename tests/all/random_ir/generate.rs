@@ -4,7 +4,7 @@
 //! a result. What this cannot promise (flags, alignments, that loops end) the interpreter checks afterwards.
 
 use fastrand::Rng;
-use rvjit::ir::{
+use rvjit::internals::ir::{
     Access, Attributes, Block, Cursor, Data, Declarations, Definition, Extension, Flags, Function, FunctionId, Linkage,
     Module, Node, Op, Param, Signature, SlotData, Symbol, Type, Value,
 };

@@ -4,8 +4,8 @@
 
 use std::collections::HashMap;
 
-use rvjit::ir::eval::evaluate;
-use rvjit::ir::{
+use rvjit::internals::ir::eval::evaluate;
+use rvjit::internals::ir::{
     AtomicOp, Block, Definition, Edge, ExitKind, Flags, Function, FunctionId, Module, Node, Op, Symbol, Type, Value,
 };
 

@@ -5,7 +5,7 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use rvjit::ir::Module;
+use rvjit::internals::ir::Module;
 
 use super::interpret::{ENTRY, HOST};
 
@@ -59,7 +59,7 @@ pub fn module(rng: &mut Rng) -> Module {
         generator.text,
         BYTES / 2 - 128
     );
-    rvjit::text::read(source.as_bytes()).unwrap_or_else(|error| panic!("{error} in\n{source}"))
+    rvjit::internals::text::read(source.as_bytes()).unwrap_or_else(|error| panic!("{error} in\n{source}"))
 }
 
 impl Generator<'_> {

@@ -15,10 +15,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, slice};
 
 use fastrand::Rng;
-use rvjit::cfg::{Cfg, Dominators};
-use rvjit::ir::{self, Access, Flags, Op, Verifier};
-use rvjit::pipeline::{Driver, Product};
-use rvjit::{Cpu, Options, text};
+use rvjit::internals::ir::{self, Access, Flags, Op, Verifier};
+use rvjit::internals::{Cfg, Dominators, Driver, Product, text};
+use rvjit::{Cpu, Options};
 
 use interpret::{Interpreter, Memory, Outcome};
 

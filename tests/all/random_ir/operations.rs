@@ -1,7 +1,7 @@
 //! Statements that stay within one block.
 
-use rvjit::ir::Type::{I1, I8, I32, I64, Ptr, Void};
-use rvjit::ir::{
+use rvjit::internals::ir::Type::{I1, I8, I32, I64, Ptr, Void};
+use rvjit::internals::ir::{
     Access, AtomicOp, Condition, Flags, FloatCondition, Node, Op, Ordering, Rounding, SlotData, Symbol, Type, Value,
 };
 

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
-use rvjit::ir::Definition;
-use rvjit::pipeline::Driver;
+use rvjit::internals::Driver;
+use rvjit::internals::ir::Definition;
 use rvjit::{CanaryMode, Cpu, Emit, Options};
 
 use super::interpret::ENTRY;
@@ -59,7 +59,7 @@ pub fn loaded(program: &Program, cpu: Cpu) -> Verdict {
     let engine = rvjit::Engine::with_options(options(program, cpu)).unwrap();
     engine.define_function(HOST, scramble as extern "C" fn(i64) -> i64).unwrap();
     let compiled =
-        rvjit::Compiled::of_module(program.module.clone(), engine.options()).map_err(|error| error.to_string())?;
+        Driver::default().compile(program.module.clone(), engine.options()).map_err(|error| error.to_string())?;
     // SAFETY: the module has no constructors.
     let module = unsafe { engine.link([compiled]) }.map_err(|error| error.to_string())?;
     let entry = module.function::<fn(*mut Memory) -> i64>(ENTRY).unwrap();

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use rvjit::ir::{Block, Exit, ExitKind, Function, FunctionId, Module, Node, Op, Span, Type, Value};
+use rvjit::internals::ir::{Block, Exit, ExitKind, Function, FunctionId, Module, Node, Op, Span, Type, Value};
 
 use super::interpret::Interpreter;
 use super::{Program, Verdict, verify};
@@ -60,7 +60,7 @@ fn possible_edits(program: &Program, singly: bool) -> Vec<(FunctionId, Edit)> {
     let mut interpreter = Interpreter::new(&program.module, 64);
     interpreter.values = Some(HashMap::new());
     interpreter.run(&program.inputs).expect("the program is defined");
-    let (values, mut cfg, mut edits) = (interpreter.values.unwrap(), rvjit::cfg::Cfg::default(), vec![]);
+    let (values, mut cfg, mut edits) = (interpreter.values.unwrap(), rvjit::internals::Cfg::default(), vec![]);
     for (id, function) in program.module.functions.iter_enumerated() {
         cfg.analyse(function);
         for &block in &cfg.order {
