@@ -1,20 +1,13 @@
 //! Where each value is live, where it is mentioned, and what keeping it in memory would cost.
-//!
-//! A value that leaves its section is traced back from its uses to its definition, passing over each loop in one
-//! step. That is exact, but can cost sections times values; past a budget, values get one generous range.
 
 use std::ops::AddAssign;
 
-use index_vec::IndexVec;
 use rvjit_abi::Register;
 
-use crate::index::Table;
+use super::trace::Tracer;
 use crate::ir::Span;
 use crate::machine::{Format, Inst, Label, Move, Opcode, Operand, Routine};
 
-/// How many sections the tracing may visit for each instruction, and for each value once that is spent.
-const VISITS_PER_INSTRUCTION: usize = 24;
-const VISITS_PER_VALUE: usize = 8;
 pub const NO_INDEX: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug)]
@@ -118,13 +111,6 @@ pub struct Tally {
     pub time: f64,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Visit {
-    /// One more than the last value to come by.
-    stamp: u32,
-    end: u32,
-}
-
 #[derive(Default)]
 pub struct Liveness {
     pub(super) bundles: Vec<Bundle>,
@@ -136,33 +122,26 @@ pub struct Liveness {
     pub(super) calls: Vec<(u32, f64)>,
     /// The positions of the instructions with fixed registers.
     pub(super) fixed: Vec<u32>,
-    visits: IndexVec<Label, Visit>,
-    visited: Vec<Label>,
-    /// For each section, the last one from which links lead back to it or before it.
-    horizons: IndexVec<Label, Label>,
+    tracer: Tracer,
 }
 
 impl Liveness {
     pub fn analyse(&mut self, routine: &Routine) {
         self.scan(routine);
         self.ranges.clear();
-        self.horizons.clear();
-        self.visits.reset(routine.sections.len(), Visit::default());
-        let mut budget = VISITS_PER_INSTRUCTION * routine.insts.len();
-        for index in 0..self.bundles.len() {
-            let (first, Bundle { extent, leaves_home, .. }) = (self.ranges.len(), self.bundles[index]);
-            if routine.is_constant(index) || extent.start == NO_INDEX {
+        self.tracer.prepare(routine);
+        for (bundle, data) in self.bundles.iter_mut().zip(&routine.virtuals) {
+            let (first, extent) = (self.ranges.len(), bundle.extent);
+            if !data.recipe.is_empty() || extent.start == NO_INDEX {
                 continue;
             }
-            if !leaves_home {
-                self.ranges.push(Range { end: extent.end.max(extent.start + 1), ..extent });
-            } else if self.trace(routine, index, budget + VISITS_PER_VALUE) {
-                budget = budget.saturating_sub(self.visited.len());
+            if bundle.leaves_home {
+                let mentions = listed_mentions(&self.mentions, bundle);
+                self.tracer.trace(routine, (bundle.home, extent.start), mentions, &mut self.ranges);
             } else {
-                budget = 0;
-                self.add_generous_range(routine, index);
+                self.ranges.push(Range { end: extent.end.max(extent.start + 1), ..extent });
             }
-            self.bundles[index].ranges = Span::new(first..self.ranges.len());
+            bundle.ranges = Span::new(first..self.ranges.len());
         }
         self.coalesce(routine);
     }
@@ -313,7 +292,7 @@ impl Liveness {
     /// One value's mentions, with those at home summed up.
     #[inline]
     pub(super) fn mentions_of(&self, index: usize) -> impl Iterator<Item = Mention> {
-        let Bundle { home, extent, last_mention, defined_at_home, used_at_home, .. } = self.bundles[index];
+        let Bundle { home, extent, defined_at_home, used_at_home, .. } = self.bundles[index];
         let at_home =
             [(Role::Definition, defined_at_home), (Role::Use, used_at_home)].into_iter().filter(|sum| sum.1 > 0.0);
         let at_home = at_home.map(move |(role, weight)| Mention {
@@ -323,79 +302,7 @@ impl Liveness {
             role,
             next: NO_INDEX,
         });
-        let at = |index: u32| self.mentions.get(index as usize).copied();
-        std::iter::successors(at(last_mention), move |mention| at(mention.next)).chain(at_home)
-    }
-
-    /// Adds the exact ranges of a value, unless that takes more than `limit` visits.
-    fn trace(&mut self, routine: &Routine, index: usize, limit: usize) -> bool {
-        let Bundle { home, extent, last_mention, .. } = self.bundles[index];
-        let Self { visits, visited, mentions, ranges, .. } = self;
-        let (stamp, home_region) = (index as u32 + 1, routine.sections[home].region);
-        visited.clear();
-        visited.push(home);
-        visits[home] = Visit { stamp, end: extent.end.max(extent.start + 1) };
-        let mut reach = |mut section: Label, mut end: u32, visited: &mut Vec<Label>| {
-            let mut region = routine.sections[section].region;
-            while region != home_region && !routine.contains(region, home) {
-                if routine.loops[region].natural {
-                    let (header, last) = routine.bounds(region);
-                    (section, end) = (header, routine.end(last));
-                }
-                region = routine.loops[region].parent;
-            }
-            let visit = &mut visits[section];
-            if visit.stamp == stamp {
-                visit.end = visit.end.max(end);
-            } else {
-                *visit = Visit { stamp, end };
-                visited.push(section);
-            }
-        };
-        let mut next = last_mention;
-        while let Some(mention) = mentions.get(next as usize) {
-            if mention.section != home {
-                reach(mention.section, mention.position, visited);
-            }
-            next = mention.next;
-        }
-        let (mut done, mut work) = (1, 0);
-        while let Some(&section) = visited.get(done) {
-            work += routine.predecessors(section).len();
-            if work > limit {
-                return false;
-            }
-            routine.predecessors(section).iter().for_each(|&from| reach(from, routine.end(from), visited));
-            done += 1;
-        }
-        visited.sort_unstable();
-        let mut range = Range { start: extent.start, end: visits[home].end };
-        for &section in &visited[1..] {
-            let start = routine.start(section);
-            if start > range.end {
-                ranges.push(range);
-                range.start = start;
-            }
-            range.end = range.end.max(visits[section].end);
-        }
-        ranges.push(range);
-        true
-    }
-
-    /// Adds one range, from the definition to the last point from which a use can be reached.
-    fn add_generous_range(&mut self, routine: &Routine, index: usize) {
-        if self.horizons.is_empty() {
-            let mut horizon = Label::new(0);
-            for section in routine.sections.indices() {
-                horizon = routine.predecessors(section).iter().fold(horizon.max(section), |last, &from| last.max(from));
-                self.horizons.push(horizon);
-            }
-            for section in routine.sections.indices().rev() {
-                self.horizons[section] = self.horizons[self.horizons[section]];
-            }
-        }
-        let last_use = self.mentions_of(index).map(|mention| mention.section).max().unwrap_or(Label::new(0));
-        self.ranges.push(Range { start: self.bundles[index].extent.start, end: routine.end(self.horizons[last_use]) });
+        listed_mentions(&self.mentions, &self.bundles[index]).chain(at_home)
     }
 
     /// Whether `bundle`, a leader, holds `point`.
@@ -403,6 +310,13 @@ impl Liveness {
         let ranges = &self.ranges[self.bundles[bundle].ranges.range()];
         ranges.get(ranges.partition_point(|range| range.end <= point)).is_some_and(|range| range.start <= point)
     }
+}
+
+/// The mentions that a value has in the list, last first.
+#[inline]
+fn listed_mentions<'a>(mentions: &'a [Mention], value: &Bundle) -> impl Iterator<Item = Mention> + use<'a> {
+    let at = |index: u32| mentions.get(index as usize).copied();
+    std::iter::successors(at(value.last_mention), move |mention| at(mention.next))
 }
 
 impl Bundle {

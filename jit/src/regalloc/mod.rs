@@ -24,6 +24,7 @@ mod parallel;
 mod registers;
 mod rewrite;
 mod split;
+mod trace;
 mod wrap;
 
 use index_vec::IndexVec;
