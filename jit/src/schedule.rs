@@ -1,57 +1,43 @@
-//! List scheduling for cores that issue two instructions a cycle, in order.
+//! Scheduling for cores that issue two instructions a cycle, in order.
 //!
-//! It runs before allocation, on short runs of instructions within a section. An instruction moves ahead of only
-//! a few others, so few more registers are needed.
+//! It runs before allocation, on runs of instructions within a section. Each instruction in turn takes the first
+//! cycle at which its operands and its unit are ready, and overtakes only a few others, so few more registers are
+//! needed. In loops the same is first done from the end, which puts the longest chains in front.
+
+use std::num::NonZero;
 
 use crate::cfg::Loop;
 use crate::index::Table;
 use crate::machine::Opcode::{self, *};
-use crate::machine::{Format, Inst, Operand, Place, Routine};
+use crate::machine::{Choice, Format, Inst, Operand, Place, Routine};
 
-/// The most instructions in a run: one for each bit of a mask.
+/// The most instructions in a run, and the most cycles: one for each bit of a mask.
 const RUN: usize = 64;
-/// How far past the oldest waiting instruction the next may be taken from.
-const WINDOW: u32 = 10;
+/// An instruction overtakes fewer others than this.
+const WINDOW: usize = 16;
 /// Colder sections outside loops are left as they are.
 const LEAST_FREQUENCY: f32 = 1.0 / 8.0;
-const ISSUE_WIDTH: u8 = 2;
+/// Fewer instructions than this gain little from being ordered from the end too.
+const FEWEST_FROM_END: usize = 5;
 
-/// The unit that an instruction needs, of which there is one each; as a bit.
-#[derive(Clone, Copy, Default)]
-enum Port {
-    #[default]
-    Any = 0,
-    Memory = 1,
-    Complex = 2,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    /// The instructions that must come before it, and those that wait for its result.
-    after: u64,
-    users: u64,
+#[derive(Clone, Copy)]
+struct Timing {
+    /// Zero if it may not move.
     latency: u8,
-    port: Port,
-    /// The cycles from its issue to the end of the run.
-    height: u16,
-    /// The cycle at which the operands issued so far are ready.
-    earliest: u16,
+    /// All ones or none, for whether it needs the one unit for complex operations or the one for memory, and
+    /// whether it stores.
+    complex: u64,
+    memory: u64,
+    store: u64,
+    has_more_sources: bool,
 }
 
-#[derive(Default)]
-pub struct Scheduler {
-    /// For each register, the index of the instruction that defines it, once that has been seen.
-    definitions: Vec<u32>,
-    /// For each virtual register, a parameter whose place it takes in the next round of a loop, or `zero`.
-    replaces: Vec<Operand>,
-    entries: Vec<Entry>,
-    original: Vec<Inst>,
-}
+const FIXED: Timing = Timing { latency: 0, complex: 0, memory: 0, store: 0, has_more_sources: false };
+const COMPLEX: Timing = Timing { complex: u64::MAX, ..FIXED };
 
-/// The latency and port of each instruction that may move.
-const TIMINGS: [Option<(u8, Port)>; 256] = {
-    let mut timings = [None; 256];
-    timings[Choose as usize] = Some((2, Port::Complex));
+static TIMINGS: [Timing; 256] = {
+    let mut timings = [FIXED; 256];
+    timings[Choose as usize] = Timing { latency: 2, has_more_sources: true, ..COMPLEX };
     let mut rest = Opcode::REAL;
     while let [op, others @ ..] = rest {
         (timings[*op as usize], rest) = (timing(*op), others);
@@ -59,23 +45,22 @@ const TIMINGS: [Option<(u8, Port)>; 256] = {
     timings
 };
 
-const fn timing(op: Opcode) -> Option<(u8, Port)> {
-    Some(match (op.format(), op) {
-        (_, Jalr) => return None,
-        (Format::Load, _) => (3, Port::Memory),
-        (Format::Store, _) => (1, Port::Memory),
-        (_, Mul | Mulw | Mulh | Mulhu) => (3, Port::Complex),
+const fn timing(op: Opcode) -> Timing {
+    match (op.format(), op) {
+        (_, Jalr) => FIXED,
+        (Format::Load, _) => Timing { latency: 3, memory: u64::MAX, ..FIXED },
+        (Format::Store, _) => Timing { latency: 1, memory: u64::MAX, store: u64::MAX, ..FIXED },
+        (_, Mul | Mulw | Mulh | Mulhu) => Timing { latency: 3, ..COMPLEX },
         (_, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw | FdivS | FdivD | FsqrtS | FsqrtD) => {
-            (20, Port::Complex)
+            Timing { latency: 12, ..COMPLEX }
         }
-        (Format::Binary | Format::Unary | Format::Rounded | Format::Fused, _)
-            if op.mnemonic().as_bytes()[0] == b'f' =>
-        {
-            (5, Port::Complex)
+        (Format::Fused, _) => Timing { latency: 5, has_more_sources: true, ..COMPLEX },
+        (Format::Binary | Format::Unary | Format::Rounded, _) if op.mnemonic().as_bytes()[0] == b'f' => {
+            Timing { latency: 5, ..COMPLEX }
         }
-        (Format::Binary | Format::Unary | Format::Immediate, _) => (1, Port::Any),
-        _ => return None,
-    })
+        (Format::Binary | Format::Unary | Format::Immediate, _) => Timing { latency: 1, ..FIXED },
+        _ => FIXED,
+    }
 }
 
 /// Whether two accesses surely touch different bytes.
@@ -90,122 +75,189 @@ fn are_apart(one: &Inst, other: &Inst) -> bool {
     )
 }
 
-fn members(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let first = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
-        Some(first)
-    })
+#[inline]
+fn may_move(inst: &&Inst) -> bool {
+    TIMINGS[inst.op as usize].latency > 0
+}
+
+/// Visits the operands that an instruction reads.
+#[inline(always)]
+fn for_sources(inst: &Inst, choices: &[Choice], mut visit: impl FnMut(Operand)) {
+    visit(inst.rs1);
+    visit(inst.rs2);
+    if TIMINGS[inst.op as usize].has_more_sources {
+        if inst.op == Choose { choices[inst.imm as usize].arms } else { [inst.rs3(); 2] }.into_iter().for_each(visit);
+    }
+}
+
+/// The cycles of one run that are taken, a bit for each.
+#[derive(Default)]
+struct Cycles {
+    begun: u64,
+    full: u64,
+    complex: u64,
+    memory: u64,
+    stores: u64,
+    /// No cycle before this is offered any more.
+    floor: u32,
+}
+
+/// What has been put where, in one run.
+struct Timeline {
+    /// The one or two instructions of each cycle.
+    insts: [[Inst; 2]; RUN],
+    /// The cycle of each turn.
+    turns: [u8; RUN],
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        Self { insts: [[Inst::bare(Unimp, 0); 2]; RUN], turns: [0; RUN] }
+    }
+}
+
+impl Timeline {
+    /// Gives `inst` the first cycle from `earliest` on that has room for it, if the run has one.
+    #[inline(always)]
+    fn place(&mut self, taken: &mut Cycles, turn: usize, inst: &Inst, earliest: u32) -> Option<u32> {
+        let timing = &TIMINGS[inst.op as usize];
+        taken.floor = taken.floor.max(self.turns[turn.wrapping_sub(WINDOW) % RUN] as u32 * u32::from(turn >= WINDOW));
+        let busy = taken.full | taken.complex & timing.complex | taken.memory & timing.memory;
+        let mut free = !busy & u64::MAX.unbounded_shl(earliest.max(taken.floor));
+        let rivals = taken.stores & timing.memory | taken.memory & timing.store;
+        let overtaken = rivals & (free | free.wrapping_neg());
+        if overtaken != 0 {
+            free &= self.after_overlaps(overtaken, inst);
+        }
+        let (cycle, bit) = (NonZero::new(free)?.trailing_zeros(), free & free.wrapping_neg());
+        let shared = taken.begun & bit;
+        (taken.begun, taken.full) = (taken.begun | bit, taken.full | shared);
+        taken.complex |= bit & timing.complex;
+        taken.memory |= bit & timing.memory;
+        taken.stores |= bit & timing.store;
+        self.insts[cycle as usize][usize::from(shared != 0)] = *inst;
+        self.turns[turn % RUN] = cycle as u8;
+        Some(cycle)
+    }
+
+    /// The cycles after the last of `cycles` whose access may touch the same bytes as `inst`.
+    fn after_overlaps(&self, mut cycles: u64, inst: &Inst) -> u64 {
+        while let Some(cycle) = cycles.checked_ilog2() {
+            let [first, second] = &self.insts[cycle as usize];
+            if !are_apart(inst, if TIMINGS[first.op as usize].memory != 0 { first } else { second }) {
+                return u64::MAX << cycle;
+            }
+            cycles ^= 1 << cycle;
+        }
+        u64::MAX
+    }
+
+    /// Writes the instructions in the order of their cycles.
+    #[inline(always)]
+    fn write<'a>(&self, taken: &Cycles, out: impl Iterator<Item = &'a mut Inst>) {
+        let (mut cycles, mut second) = (taken.begun, false);
+        for inst in out {
+            let bit = cycles & cycles.wrapping_neg();
+            *inst = self.insts[cycles.trailing_zeros() as usize % RUN][usize::from(second)];
+            second = !second & (taken.full & bit != 0);
+            cycles ^= bit * u64::from(!second);
+        }
+    }
+}
+
+/// What is known of a register. Times count up through the routine, so that those of earlier runs are past.
+#[derive(Clone, Copy)]
+struct Usage {
+    /// When its value is ready or, from the end, needed.
+    time: u32,
+    /// When it was last read or, from the end, replaced.
+    busy: u32,
+    /// A parameter whose place it takes in the next round of a loop, or `zero`. If it overtook a use of that, the
+    /// two could not share a register.
+    replaces: Operand,
+}
+
+#[derive(Default)]
+pub struct Scheduler {
+    registers: Vec<Usage>,
+    /// The time at which the current run starts.
+    clock: u32,
+    timeline: Timeline,
 }
 
 impl Scheduler {
     pub fn run(&mut self, routine: &mut Routine) {
-        self.definitions.reset(Operand::virtual_register(routine.virtuals.len()).table_index(), u32::MAX);
-        self.replaces.reset(routine.virtuals.len(), Operand::ZERO);
+        let count = Operand::virtual_register(routine.virtuals.len()).table_index();
+        self.registers.reset(count, Usage { time: 0, busy: 0, replaces: Operand::ZERO });
+        self.clock = 0;
         for link in routine.links.iter().filter(|link| link.target <= link.source) {
-            for step in &routine.moves[link.moves.range()] {
-                step.from.as_virtual().into_iter().for_each(|index| self.replaces[index] = step.to);
+            for step in routine.moves[link.moves.range()].iter().filter(|step| step.from.as_virtual().is_some()) {
+                self.registers[step.from.table_index()].replaces = step.to;
             }
         }
-        for label in routine.sections.indices() {
-            let section = routine.sections[label];
-            if section.region == Loop::ROOT && section.frequency < LEAST_FREQUENCY {
+        for section in &routine.sections {
+            let in_loop = section.region != Loop::ROOT;
+            if (section.insts.len < 4) | !in_loop & (section.frequency < LEAST_FREQUENCY) {
                 continue;
             }
-            let mut start = section.insts.range().start + 1;
-            while start + 2 < section.insts.range().end {
-                let len = routine.insts[start..]
-                    .iter()
-                    .take(RUN)
-                    .take_while(|inst| TIMINGS[inst.op as usize].is_some())
-                    .count();
-                if len > 1 && self.describe_run(routine, start, len) {
-                    self.reorder(&mut routine.insts[start..start + len]);
-                }
-                start += len.max(1);
+
+            let mut rest = &mut routine.insts[section.insts.range()][1..];
+            let mut end = if in_loop { rest.len() - 1 } else { 0 };
+            while end >= FEWEST_FROM_END {
+                end -= self.order_from_end(&mut rest[..end], &routine.choices).max(1);
+            }
+            while rest.len() > 2 {
+                let len = self.order(rest, &routine.choices);
+                rest = &mut rest[len.max(1)..];
             }
         }
     }
 
-    /// Makes an entry for each of `len` instructions from `start`. Gives whether they could go in another order.
-    fn describe_run(&mut self, routine: &Routine, start: usize, len: usize) -> bool {
-        self.entries.clear();
-        let insts = &routine.insts[start..];
-        let (mut loads, mut stores, mut is_chain) = (0, 0, true);
-        for (index, inst) in insts[..len].iter().enumerate() {
-            let ((latency, port), format) = (TIMINGS[inst.op as usize].unwrap_or_default(), inst.op.format());
-            let mut after = self.producer(inst.rs1, start) | self.producer(inst.rs2, start);
-            match format {
-                Format::Fused => after |= self.producer(inst.rs3(), start),
-                Format::Pseudo => {
-                    routine.choices[inst.imm as usize].arms.iter().for_each(|&arm| after |= self.producer(arm, start))
-                }
-                _ => {}
+    /// Orders as many of `insts` as make one run, and says how many.
+    fn order(&mut self, insts: &mut [Inst], choices: &[Choice]) -> usize {
+        let (registers, clock, mut taken) = (&mut self.registers[..], self.clock, Cycles::default());
+        let (mut len, mut last, mut in_order) = (0, 0, true);
+        for inst in insts.iter().take(RUN).take_while(may_move) {
+            let (result, mut earliest) = (inst.rd.table_index(), clock);
+            for_sources(inst, choices, |source| earliest = earliest.max(registers[source.table_index()].time));
+            if registers[result].replaces != Operand::ZERO {
+                earliest = earliest.max(registers[registers[result].replaces.table_index()].busy);
             }
-            members(after).for_each(|producer| self.entries[producer].users |= 1 << index);
-            if matches!(format, Format::Load | Format::Store) {
-                let earlier = if format == Format::Load { stores } else { loads | stores };
-                after |= members(earlier)
-                    .filter(|&other| !are_apart(inst, &insts[other]))
-                    .fold(0, |mask, other| mask | 1 << other);
-                *(if format == Format::Load { &mut loads } else { &mut stores }) |= 1 << index;
-            }
-            if let Some(result) = inst.rd.as_virtual() {
-                self.definitions[inst.rd.table_index()] = (start + index) as u32;
-                // If it overtook a use of the value that it replaces, the two could not share a register.
-                let old = self.replaces[result];
-                if old != Operand::ZERO {
-                    after |= (0..index)
-                        .filter(|&other| [insts[other].rs1, insts[other].rs2].contains(&old))
-                        .fold(0, |mask, other| mask | 1 << other);
-                }
-            }
-            is_chain &= index == 0 || after >> (index - 1) != 0;
-            self.entries.push(Entry { after, users: 0, latency, port, height: 0, earliest: 0 });
+            let Some(cycle) = self.timeline.place(&mut taken, len, inst, earliest - clock) else { break };
+            for_sources(inst, choices, |source| {
+                let busy = &mut registers[source.table_index()].busy;
+                *busy = (clock + cycle).max(*busy);
+            });
+            registers[result].time = clock + cycle + u32::from(TIMINGS[inst.op as usize].latency);
+            registers[Operand::ZERO.table_index()].time = 0;
+            (len, last, in_order) = (len + 1, last.max(cycle), in_order & (cycle >= last));
         }
-        // What the branch reads is needed at once, and other results only later.
-        let urgent = self.producer(insts[len].rs1, start) | self.producer(insts[len].rs2, start);
-        members(urgent).for_each(|producer| self.entries[producer].height = 2);
-        !is_chain
+        self.clock += last + 1;
+        if !in_order {
+            self.timeline.write(&taken, insts[..len].iter_mut());
+        }
+        len
     }
 
-    /// The bit of the instruction, in the run from `start`, that defines `operand`; or none.
-    #[inline]
-    fn producer(&self, operand: Operand, start: usize) -> u64 {
-        1u64.unbounded_shl(self.definitions[operand.table_index()].wrapping_sub(start as u32))
-    }
-
-    fn reorder(&mut self, insts: &mut [Inst]) {
-        let entries = &mut self.entries[..];
-        for index in (0..entries.len()).rev() {
-            let later = members(entries[index].users).map(|user| entries[user].height).max().unwrap_or(0);
-            entries[index].height = later.max(entries[index].height) + u16::from(entries[index].latency);
+    /// The same for the last of `insts`, with time running backwards.
+    fn order_from_end(&mut self, insts: &mut [Inst], choices: &[Choice]) -> usize {
+        let (registers, clock, mut taken) = (&mut self.registers[..], self.clock, Cycles::default());
+        let mut len = 0;
+        for inst in insts.iter().rev().take(RUN).take_while(may_move) {
+            let result = registers[inst.rd.table_index()];
+            let mut earliest = result.time.max(clock) + u32::from(TIMINGS[inst.op as usize].latency);
+            for_sources(inst, choices, |source| earliest = earliest.max(registers[source.table_index()].busy));
+            let Some(cycle) = self.timeline.place(&mut taken, len, inst, earliest - clock) else { break };
+            for_sources(inst, choices, |source| {
+                let needed = &mut registers[source.table_index()].time;
+                *needed = (clock + cycle).max(*needed);
+            });
+            registers[result.replaces.table_index()].busy = clock + cycle;
+            registers[Operand::ZERO.table_index()] = Usage { time: 0, busy: 0, replaces: Operand::ZERO };
+            len += 1;
         }
-        self.original.clear();
-        self.original.extend_from_slice(insts);
-        let mut waiting = u64::MAX >> (RUN - insts.len());
-        let (mut cycle, mut issued, mut ports) = (0, 0, 0);
-        for slot in insts {
-            let window = waiting & ((1u64 << WINDOW) - 1) << waiting.trailing_zeros();
-            let rank = |index: usize| {
-                let entry = &entries[index];
-                let blocked = issued == ISSUE_WIDTH || ports & entry.port as u8 != 0;
-                u64::from(entry.earliest.max(cycle + u16::from(blocked))) << 32
-                    | u64::from(!entry.height) << 16
-                    | index as u64
-            };
-            let best =
-                members(window).filter(|&index| entries[index].after & waiting == 0).map(rank).min().unwrap_or(0);
-            let (at, index) = ((best >> 32) as u16, best as u16 as usize);
-            if at > cycle {
-                (cycle, issued, ports) = (at, 0, 0);
-            }
-            let entry = entries[index];
-            (issued, ports) = (issued + 1, ports | entry.port as u8);
-            members(entry.users)
-                .for_each(|user| entries[user].earliest = entries[user].earliest.max(at + u16::from(entry.latency)));
-            waiting &= !(1 << index);
-            *slot = self.original[index];
-        }
+        self.clock += taken.begun.checked_ilog2().unwrap_or(0) + 1;
+        self.timeline.write(&taken, insts.iter_mut().rev().take(len));
+        len
     }
 }

@@ -159,10 +159,11 @@ impl Optimiser {
         timer: &mut Timer,
     ) -> Summary {
         let attributes = declarations.symbols[function.symbol].attributes;
-        let optimised = callees.optimised || attributes.contains(Attributes::OPTIMISED);
+
         let job = &mut Job { function, context: Context::new(declarations, callees), cfg, dominators, timer };
         // Optimised and naive code may have been linked into one module.
-        let released = if optimised && !self.can_promote(job) { self.adapt(job) } else { self.improve(job) };
+        let optimised = attributes.contains(Attributes::OPTIMISED) || callees.optimised && !self.can_promote(job);
+        let released = if optimised { self.adapt(job) } else { self.improve(job) };
         let context = job.context;
         job.timer.time(Pass::Inline, || {
             let mut summary = inline::summarise(job.function, context, job.cfg, &mut self.sweeper);

@@ -5,10 +5,11 @@
 //! ever removes edges, so the dominators that it started with stay true. No rule knows how often a value is used:
 //! each must do no harm when the operands that it looks through stay alive.
 //!
-//! In code that came optimised, it follows neither memory nor the conditions of branches.
-//!
 //! Afterwards no reachable operand is an alias, equal constants and addresses are one value, a constant is the
 //! second operand, and a constant offset is the outermost part of an address.
+//!
+//! In code that came optimised, it follows neither memory nor the conditions of branches, and passes over the nodes
+//! that are [`settled`].
 
 mod address;
 mod arithmetic;
@@ -23,6 +24,7 @@ mod hoist;
 mod library;
 mod memory;
 mod numbers;
+mod settled;
 
 use index_vec::IndexVec;
 
@@ -117,8 +119,17 @@ impl Walk<'_> {
     fn visit_body(&mut self) {
         let body = self.function.blocks[self.block].body;
         self.tables.body.clear();
-        for index in 0..body.len as usize {
-            let value = self.function.bodies[body][index];
+        let mut next = 0;
+        loop {
+            let rest = &self.function.bodies[body][next..];
+            let settled = if self.context.naive { 0 } else { settled::count(self.function, rest) };
+            if settled == body.len as usize {
+                return;
+            } else if settled > 0 {
+                self.tables.body.extend_from_slice(&rest[..settled]);
+            }
+            let Some(&value) = rest.get(settled) else { break };
+            next += settled + 1;
             let node = self.function.nodes[value];
             let result = self.rewrite(node, value);
             if result != value && node.ty != Type::Void {
