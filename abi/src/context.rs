@@ -10,6 +10,8 @@ pub const CONTEXT_REGISTER: Register = Register::S11;
 pub const CONTEXT_SYMBOL: &str = "rvjit.context";
 /// The symbol whose address is the value of the stack pointer.
 pub const STACK_POINTER_SYMBOL: &str = "rvjit.stack_pointer";
+/// The symbol whose address is the value of the thread pointer.
+pub const THREAD_POINTER_SYMBOL: &str = "rvjit.thread_pointer";
 
 /// The part of a context that the engine owns.
 #[derive(Debug, Default)]

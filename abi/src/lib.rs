@@ -9,7 +9,9 @@ mod register;
 
 pub use call::{Assigner, Location, Passing};
 pub use classify::{Class, Part};
-pub use context::{CONTEXT_REGISTER, CONTEXT_SYMBOL, ContextHeader, RootFrame, STACK_POINTER_SYMBOL};
+pub use context::{
+    CONTEXT_REGISTER, CONTEXT_SYMBOL, ContextHeader, RootFrame, STACK_POINTER_SYMBOL, THREAD_POINTER_SYMBOL,
+};
 pub use cpu::{Cpu, ParseCpuError};
 pub use layout::{CType, Scalar};
 pub use register::{Register, RegisterSet};

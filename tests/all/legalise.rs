@@ -48,7 +48,7 @@ done:
 }
 "#;
 
-/// The conversions of halves, which older versions of libgcc lack. A half travels in the low bits of a float.
+/// What `llc` calls for short floats, which older versions of libgcc lack. They travel in the low bits of a float.
 const HALVES: &str = r"
 #include <math.h>
 typedef union { float boxed; unsigned bits; } half;
@@ -64,6 +64,13 @@ float __trunctfhf2(long double x) {
 }
 float __truncdfhf2(double x) { return __trunctfhf2(x); }
 float __truncsfhf2(float x) { return __trunctfhf2(x); }
+float __trunctfbf2(long double x) {
+    int exponent = fabsl(x) < 0x1p-126L ? -126 : fabsl(x) < 0x1p128L ? ilogbl(x) : 128;
+    unsigned bits = isnan(x) ? 0x7fc0 : fminl((exponent + 126) * 128 + rintl(ldexpl(fabsl(x), 7 - exponent)), 0x7f80);
+    return (half){.bits = 0xffff0000 | (signbit(x) ? 0x8000 : 0) | bits}.boxed;
+}
+float __truncdfbf2(double x) { return __trunctfbf2(x); }
+float __truncsfbf2(float x) { return __trunctfbf2(x); }
 ";
 
 /// A type, as the number of its lanes (none for a scalar) and theirs.
@@ -76,7 +83,7 @@ impl Shape {
     }
 
     fn bits(self) -> usize {
-        let floats = [("half", 16), ("float", 32), ("double", 64), ("fp128", 128)];
+        let floats = [("half", 16), ("bfloat", 16), ("float", 32), ("double", 64), ("fp128", 128)];
         floats.iter().find(|(name, _)| *name == self.1).map_or_else(|| self.1[1..].parse().unwrap(), |&(_, bits)| bits)
     }
 
@@ -107,7 +114,7 @@ impl Shape {
     }
 
     fn float_samples(self) -> Vec<String> {
-        let fraction = [10, 23, 52, 112][self.bits().ilog2() as usize - 4];
+        let fraction = if self.1 == "bfloat" { 7 } else { [10, 23, 52, 112][self.bits().ilog2() as usize - 4] };
         let (one, infinity) =
             ((1u128 << (self.bits() - 2)) - (1 << fraction), (1 << (self.bits() - 1)) - (1 << fraction));
         let power = |exponent: u128| (one + (exponent << fraction)).min(infinity - 1);
@@ -240,7 +247,7 @@ fn integer_cases(shape: Shape) -> Vec<(String, String)> {
         words(if other < bits { "trunc" } else { "zext sext" })
             .for_each(|op| case(&to, format!("%r = {op} T %a to {to}")));
     }
-    for to in words("half float double fp128").filter(|_| bits <= 128).map(|float| shape.of(float)) {
+    for to in words(if bits <= 128 { "half float double fp128" } else { "float double" }).map(|float| shape.of(float)) {
         words("sitofp uitofp").for_each(|op| case(&to, format!("%r = {op} T %a to {to}")));
     }
     cases
@@ -254,7 +261,7 @@ fn float_cases(shape: Shape) -> Vec<(String, String)> {
     for condition in words("false oeq ogt oge olt ole one ord uno ueq ugt uge ult ule une true") {
         case("B", format!("%r = fcmp {condition} T %a, %b"));
     }
-    for name in words("fabs sqrt floor ceil trunc round roundeven rint sin exp2") {
+    for name in words("fabs sqrt floor ceil trunc round roundeven rint nearbyint sin exp2") {
         case("T", format!("%r = call T @llvm.{name}(T %a)"));
     }
     words("copysign minnum maxnum minimum maximum pow")
@@ -265,7 +272,10 @@ fn float_cases(shape: Shape) -> Vec<(String, String)> {
     for classes in (0..10).map(|class| 1 << class).chain([3, 96, 264, 504, 516]) {
         case("B", format!("%r = call B @llvm.is.fpclass(T %a, i32 {classes})"));
     }
-    for other in words("half float double fp128").map(|lane| Shape(shape.0, lane)).filter(|other| other.1 != shape.1) {
+    for other in words("half bfloat float double fp128").map(|lane| Shape(shape.0, lane)) {
+        if other.bits() == shape.bits() {
+            continue;
+        }
         let (op, to) = (if other.bits() > shape.bits() { "fpext" } else { "fptrunc" }, shape.of(other.1));
         case(&to, format!("%r = {op} T %a to {to}"));
     }
@@ -276,10 +286,13 @@ fn float_cases(shape: Shape) -> Vec<(String, String)> {
         shape.of("i32"),
         shape.splat(format!("bitcast (i{} {} to {})", shape.bits(), 1u128 << (shape.bits() - 2), shape.1)),
     );
+    let small =
+        format!("%m = call T @llvm.fabs(T %a) | %ok = fcmp olt T %m, {limit} | %s = select B %ok, T %a, T {limit}");
     for name in words("floor ceil round") {
-        let small =
-            format!("%m = call T @llvm.fabs(T %a) | %ok = fcmp olt T %m, {limit} | %s = select B %ok, T %a, T {limit}");
         case(&to, format!("{small} | %w = call T @llvm.{name}(T %s) | %r = fptosi T %w to {to}"));
+    }
+    for name in words("lrint lround").filter(|_| shape.0.is_none()) {
+        case("i64", format!("{small} | %r = call i64 @llvm.{name}(T %s)"));
     }
     cases
 }
@@ -337,7 +350,7 @@ fn wide_integers() {
 
 #[test]
 fn floats() {
-    check(&["half", "float", "double", "fp128"].map(|lane| Shape(None, lane)), float_cases);
+    check(&["half", "bfloat", "float", "double", "fp128"].map(|lane| Shape(None, lane)), float_cases);
 }
 
 #[test]
@@ -363,6 +376,7 @@ fn calls() -> [String; 2] {
         "i128",
         "i192",
         "half",
+        "bfloat",
         "fp128",
         "[2 x i64]",
         "{ float, i8 }",

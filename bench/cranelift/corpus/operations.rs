@@ -37,6 +37,7 @@ impl Translator<'_> {
             (Op::LeadingZeros, &[x]) => make.clz(x),
             (Op::TrailingZeros, &[x]) => make.ctz(x),
             (Op::CountOnes, &[x]) => make.popcnt(x),
+            (Op::Freeze, &[x]) => x,
             (Op::ByteSwap, &[x]) => make.bswap(x),
             (Op::Compare, &[x, y]) => make.icmp(condition(node.condition()), x, y),
             (Op::Select, &[test, x, y]) => make.select(test, x, y),

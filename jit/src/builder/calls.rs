@@ -82,7 +82,8 @@ impl Builder {
     /// Ends the block with a call that takes over this function's frame, and so never grows the stack.
     ///
     /// The callee must have this function's results, and no more arguments on the stack than it has. This function's
-    /// buffers are gone before the callee starts.
+    /// buffers are gone before the callee starts. Each aggregate argument of over 16 bytes takes the place of a
+    /// parameter of this function, which needs one that is as large and as aligned.
     #[track_caller]
     pub fn tail_call(&self, callee: Callee, args: impl Operands) {
         let args = args.list();
@@ -209,6 +210,7 @@ impl Emitter<'_> {
     fn invoke(&mut self, callee: &Callee, mut parts: Parts, args: &[Operand], flags: Flags) -> Result<Parts> {
         let Prototype { mut id, params, .. } = callee.prototype;
         let (fixed, variadic) = args.split_at(params.len as usize);
+        let first_copy = self.function().slots.next_idx();
         for (index, arg) in params.range().zip(fixed) {
             self.send("an argument", self.passed[index], arg, &mut parts)?;
         }
@@ -217,6 +219,9 @@ impl Emitter<'_> {
             variadic.iter().try_for_each(|arg| self.send_variadic(arg, &mut signature, &mut parts))?;
             id = self.module.declarations.signature(&signature);
         }
+        if flags.contains(Flags::MUST_TAIL) {
+            self.move_copies_out(first_copy, &mut parts)?;
+        }
         let address = self.operand(&callee.address)?.parts[0];
         let signature = &self.module.declarations.signatures[id];
         let mut cursor = ir::Cursor::new(&mut self.module.functions[self.id], self.body.block);
@@ -224,6 +229,43 @@ impl Emitter<'_> {
         // A callee that returns twice may come back with other values in the variables.
         self.body.run += 1;
         Ok((0..signature.results.len()).map(|index| first + index).collect())
+    }
+
+    /// Moves the copies of arguments, which are the slots from `first` on, out of the frame that a callee takes over:
+    /// into those that this function was given.
+    fn move_copies_out(&mut self, first: ir::Slot, parts: &mut Parts) -> Result<()> {
+        let own = self.own_prototype("make a tail call")?;
+        let (mut given, mut index) = (Vec::new(), usize::from(own.hidden_result));
+        for passed in &self.passed[own.params.range()] {
+            let class = match *passed {
+                Passed::Scalar(ty) => Class::of_result(&ty.into()),
+                Passed::Aggregate(aggregate) => {
+                    given.extend((aggregate.class == Class::Reference).then_some((aggregate, index)));
+                    aggregate.class
+                }
+            };
+            index += params_of(class, false).count();
+        }
+        given.sort_by_key(|(aggregate, _)| (aggregate.size, aggregate.align));
+        for part in parts {
+            let node = self.function().nodes[*part];
+            if node.op != Op::Slot || node.slot() < first {
+                continue;
+            }
+            let ir::SlotData { size, align, .. } = self.function().slots[node.slot()];
+            let place =
+                given.iter().position(|(room, _)| room.size >= size && room.align >= align).ok_or_else(|| {
+                    let message = format_args!("a guaranteed tail call with an aggregate of {size} bytes");
+                    Error::new(
+                        ErrorKind::Unsupported,
+                        format_args!("{message}, which fits no parameter; pass a pointer"),
+                    )
+                })?;
+            let target = self.function().params(ir::Block::ENTRY)[given.remove(place).1];
+            self.copy_aggregate(Aggregate { size, align, class: Class::Reference }, target, *part);
+            *part = target;
+        }
+        Ok(())
     }
 
     fn send_variadic(&mut self, arg: &Operand, signature: &mut ir::Signature, parts: &mut Parts) -> Result<()> {
@@ -263,15 +305,8 @@ impl Emitter<'_> {
         if self.passed[own.results.range()] != self.passed[callee.prototype.results.range()] {
             return Err(invalid("a guaranteed tail call must have its caller's results"));
         }
-        let (hidden, slots) = (self.result_address(own), self.function().slots.len());
+        let hidden = self.result_address(own);
         let results = self.invoke(callee, hidden.into_iter().collect(), args, Flags::TAIL | Flags::MUST_TAIL)?;
-        // An argument's copy would lie in the frame that the callee takes over.
-        if self.function().slots.len() != slots {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "a guaranteed tail call with an aggregate of over 16 bytes",
-            ));
-        }
         self.leave(&results)
     }
 

@@ -82,8 +82,8 @@ impl Emitter<'_> {
         let converted = self.expand(|legaliser| match (from.is_float(), ty.is_float()) {
             _ if from == ty => Ok(x),
             (true, true) => Ok(legaliser.convert_float(to, &x)),
-            (true, false) if ty.is_integer() => legaliser.float_to_saturated(signed, to.bits(), &x),
-            (false, true) if from != Type::Ptr => legaliser.integer_to_float(signed, to, &x),
+            (true, false) if ty.is_integer() => Ok(legaliser.float_to_saturated(signed, to.bits(), &x)),
+            (false, true) if from != Type::Ptr => Ok(legaliser.integer_to_float(signed, to, &x)),
             (false, false) => {
                 let bits = legaliser.to_bits(&x);
                 let resized = legaliser.resize(extend, to.bits(), &bits);

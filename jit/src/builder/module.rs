@@ -253,6 +253,9 @@ impl Work {
             return Err(Error::new(ErrorKind::Link, format_args!("{name:?} is a {known}, not a {wanted}")));
         }
         *declared = Some(prototype.id);
+        if loaded.is_some() {
+            declarations.symbols[symbol].attributes |= ir::Attributes::NO_BUILTIN;
+        }
         let address = Global { owner: self.owner, symbol }.into();
         Ok(Callee { address, module: self.owner, prototype, counts: source.counts() })
     }

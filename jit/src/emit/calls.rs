@@ -28,7 +28,7 @@ impl Image {
     pub(super) fn make_way_for(&mut self, next: &Code) {
         let Some(&(oldest, _)) = self.calls.waiting.first() else { return };
         let veneers = VENEER_SIZE * (self.calls.waiting.len() + next.references.len());
-        let end = self[Section::Text].size as usize + next.bytes.len() + veneers;
+        let end = self[Section::Text].size as usize + next.align as usize + next.bytes.len() + veneers;
         if end - oldest as usize >= REACH {
             // Making way for a good deal more at once keeps the time linear.
             self.settle_calls(end - REACH / 2);

@@ -46,6 +46,7 @@ pub struct Reference {
 pub struct Code {
     pub symbol: Symbol,
     pub bytes: Vec<u8>,
+    pub align: u32,
     /// Sorted by offset.
     pub references: Vec<Reference>,
     /// What `Place::Literal` indexes.
@@ -92,7 +93,7 @@ impl Encoder {
         self.write(assembly, is_near, code);
 
         let (literals, branches) = (&assembly.literals, &self.branches);
-        code.symbol = symbol;
+        (code.symbol, code.align) = (symbol, declarations.symbols[symbol].code_align.max(2));
         code.words.clone_from(&literals.words);
         code.secrets.clone_from(&literals.secrets);
         code.targets.clear();

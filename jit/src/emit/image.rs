@@ -89,10 +89,11 @@ impl Image {
 
     /// Places a function after the last.
     pub fn add(&mut self, code: &Code) -> Result<()> {
-        self.check_room(code.bytes.len() as u64 + u64::from(WORD) * (code.words.len() + code.targets.len()) as u64)?;
+        let literals = u64::from(WORD) * (code.words.len() + code.targets.len()) as u64;
+        self.check_room(u64::from(code.align) + code.bytes.len() as u64 + literals)?;
         self.make_way_for(code);
         let size = code.bytes.len() as u32;
-        let start = self[Section::Text].append(&code.bytes, size, 2);
+        let start = self[Section::Text].append(&code.bytes, size, code.align.max(2));
         let text = |offset: u32| Address { section: Section::Text, offset: start + offset };
         self.define(code.symbol, Extent { address: text(0), size });
         self.unwinds.extend(code.unwind.as_deref().map(|unwind| (code.symbol, unwind.clone())));

@@ -168,7 +168,9 @@ impl Scope<'_> {
                 write!(f, ".Lsecrets{}", addend((self.first_secret as i64 + i64::from(index)) * i64::from(WORD)))
             }
             Place::Routine(routine) => write!(f, ".Lcanary{routine:?}"),
-            Place::Slot(_) | Place::Spill(_) | Place::Incoming => unreachable!("the frame is laid out"),
+            Place::Slot(_) | Place::Spill(_) | Place::Incoming => {
+                unreachable!("the frame is laid out")
+            }
         })
     }
 
@@ -181,7 +183,7 @@ impl Scope<'_> {
         reaches: impl Iterator<Item = Reach>,
     ) -> fmt::Result {
         let name = self.names.of(self.function);
-        write_section(out, Section::Text, 2)?;
+        write_section(out, Section::Text, self.names.0.symbols[self.function].code_align.max(2))?;
         self.names.write_linkage(out, self.function)?;
         writeln!(out, "\t.type\t{name}, @function\n{name}:")?;
         if layout.size > 0 {

@@ -8,7 +8,6 @@ mod types;
 
 mod context;
 mod draft;
-mod half;
 mod handle;
 mod heap;
 mod link;

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use once_cell::sync::Lazy;
 
-use super::{half, thread_local};
+use super::thread_local;
 use crate::machine::Helper;
 use crate::{Error, ErrorKind, Result};
 
@@ -63,9 +63,9 @@ pub fn find(name: &str, libraries: &[Library]) -> Result<Option<usize>> {
     let standard = STANDARD.iter().filter_map(|library| **library);
     // A library also answers for its libc, past any later library and past a `malloc` that the process has replaced.
     let is_own = |&address: &usize| LIBC.and_then(|libc| libc.find(&c_name)) != Some(address);
-    let in_libraries = || libraries.iter().find_map(|library| library.find(&c_name).filter(is_own));
+    let in_libraries = libraries.iter().find_map(|library| library.find(&c_name).filter(is_own));
     let in_system = || [PROCESS].into_iter().chain(standard).find_map(|library| library.find(&c_name));
-    Ok(half::symbol(name).or_else(in_libraries).or_else(in_system))
+    Ok(in_libraries.or_else(in_system))
 }
 
 /// The address of a helper. A module's own function of that name never stands in for it.

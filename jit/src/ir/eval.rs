@@ -13,7 +13,7 @@ pub fn evaluate(node: &Node, operand_type: Type, operands: [i64; 3]) -> Option<i
     let unused_bits = 64 - ty.bits();
     let bits = match node.op {
         Op::Const => node.immediate(),
-        Op::Alias | Op::Trunc | Op::Bitcast => x,
+        Op::Alias | Op::Trunc | Op::Bitcast | Op::Freeze => x,
         Op::Add | Op::Offset => x.wrapping_add(y),
         Op::Sub => x.wrapping_sub(y),
         Op::Mul => x.wrapping_mul(y),

@@ -43,6 +43,8 @@ bitflags::bitflags! {
         const STACK_PROTECT = 1 << 8;
         /// Another optimiser has been over its module. This only saves compile time.
         const OPTIMISED = 1 << 9;
+        /// It need not do what the C library's function of its name does.
+        const NO_BUILTIN = 1 << 10;
     }
 }
 
@@ -91,6 +93,8 @@ pub struct SymbolData {
     /// The signature, if it names a function.
     pub signature: Option<SignatureId>,
     pub definition: Definition,
+    /// What the address of a function that is defined here must be a multiple of, if not zero.
+    pub code_align: u32,
     /// Where the source text declares it, as a byte offset.
     pub origin: Option<u32>,
 }
@@ -100,6 +104,12 @@ impl SymbolData {
     #[inline]
     pub fn is_final(&self) -> bool {
         !matches!(self.definition, Definition::External) && matches!(self.linkage, Linkage::Public | Linkage::Internal)
+    }
+
+    /// Whether it is the C library's function of its name, if there is one.
+    #[inline]
+    pub fn may_be_builtin(&self) -> bool {
+        matches!(self.definition, Definition::External) && !self.attributes.contains(Attributes::NO_BUILTIN)
     }
 }
 

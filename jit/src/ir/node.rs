@@ -76,6 +76,8 @@ operations! {
     Trunc(1),
     ZExt(1),
     SExt(1),
+    /// Its integer operand, as one well-formed value even if a flag that led to it has broken its promise.
+    Freeze(1),
     /// The same bits as another type: `I32` and `F32`, `I64` and `F64`, or `I64` and `Ptr`.
     Bitcast(1),
     FAdd(2),

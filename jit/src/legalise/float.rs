@@ -1,18 +1,17 @@
-//! Floats of every width. Halves are computed in a wider type and quads by libgcc, as LLVM does it.
-
-use rvjit_abi::XLEN;
+//! Floats of every width. Short ones are computed in a wider type and quads by libgcc, as LLVM does it.
 
 use super::{Legaliser, Scalar, ScalarType};
-use crate::ir::{Access, Condition, FloatCondition, Node, Op, Rounding, Type, Value};
-use crate::{Error, ErrorKind, Result};
+use crate::ir::{Access, Condition, Cursor, FloatCondition, Node, Op, Rounding, Type, Value};
 
 const INT: ScalarType = ScalarType::Integer(32);
+const NAN_CLASSES: u32 = 0b11;
 
 impl ScalarType {
     /// The stored bits of a float's significand.
     pub const fn fraction_bits(self) -> u32 {
         match self {
             Self::Half => 10,
+            Self::Brain => 7,
             Self::Float => 23,
             Self::Double => 52,
             _ => 112,
@@ -24,10 +23,19 @@ impl ScalarType {
         (1 << (self.bits() - self.fraction_bits() - 2)) - 1
     }
 
+    /// The bits of a float's positive infinity.
+    pub(super) const fn infinity(self) -> i128 {
+        (2 * self.bias() as i128 + 1) << self.fraction_bits()
+    }
+
+    /// The type that it is computed in.
+    pub(super) const fn promoted(self) -> Self {
+        if self.is_short() { Self::Float } else { self }
+    }
+
     /// Its name within those of libgcc's functions.
-    const fn mode(self) -> &'static str {
+    pub(super) const fn mode(self) -> &'static str {
         match self {
-            Self::Half => "hf",
             Self::Float => "sf",
             Self::Double => "df",
             Self::Quad => "tf",
@@ -45,24 +53,14 @@ impl Rounding {
     }
 }
 
-/// The narrowest integer that holds `bits` and converts to and from floats.
-fn convertible(bits: u32) -> Result<ScalarType> {
-    if bits > 2 * XLEN {
-        let message = format!("conversion between floats and i{bits}; convert through i128");
-        return Err(Error::new(ErrorKind::Unsupported, message));
-    }
-    Ok(ScalarType::Integer(bits.next_power_of_two().max(32)))
-}
-
 impl Legaliser<'_> {
     /// Two to the power of `exponent`, or infinity if that is too large.
-    fn power_of_two(&mut self, ty: ScalarType, exponent: u32) -> Scalar {
+    pub(super) fn power_of_two(&mut self, ty: ScalarType, exponent: u32) -> Scalar {
         self.constant(ty, i128::from(ty.bias() + exponent.min(ty.bias() + 1)) << ty.fraction_bits())
     }
 
-    /// A half as a float; anything else as it is.
-    fn promote(&mut self, x: &Scalar) -> Scalar {
-        if x.ty == ScalarType::Half { self.convert_float(ScalarType::Float, x) } else { x.clone() }
+    pub(super) fn promote(&mut self, x: &Scalar) -> Scalar {
+        self.convert_float(x.ty.promoted(), x)
     }
 
     /// Any float operation of the core whose operands have its result's type.
@@ -75,10 +73,13 @@ impl Legaliser<'_> {
         }
         match op {
             Op::FNeg | Op::FAbs | Op::CopySign => self.change_sign(op, operands),
-            _ if ty == ScalarType::Half => {
+            _ if ty.is_short() => {
                 // Rounding twice is harmless only from a type that is wide enough.
                 let wide = if op == Op::Fma { ScalarType::Double } else { ScalarType::Float };
-                let operands: Vec<_> = operands.iter().map(|operand| self.convert_float(wide, operand)).collect();
+                let mut operands: Vec<_> = operands.iter().map(|operand| self.convert_float(wide, operand)).collect();
+                if op == Op::Fma && ty == ScalarType::Brain {
+                    operands[2] = self.audible_addend(&operands);
+                }
                 let result = self.float(op, &operands);
                 self.convert_float(ty, &result)
             }
@@ -86,11 +87,43 @@ impl Legaliser<'_> {
             Op::FSub => self.call("__subtf3", ty, operands),
             Op::FMul => self.call("__multf3", ty, operands),
             Op::FDiv => self.call("__divtf3", ty, operands),
-            Op::FMin => self.math("fmin", operands),
-            Op::FMax => self.math("fmax", operands),
+            Op::FMin | Op::FMax => self.choose_quad(op, &operands[0], &operands[1]),
             Op::FSqrt => self.math("sqrt", operands),
             _ => self.math("fma", operands),
         }
+    }
+
+    /// The addend of a fused operation on `Brain`s in doubles, raised if the sum would lose it: it still breaks ties.
+    fn audible_addend(&mut self, operands: &[Scalar]) -> Scalar {
+        let (addend, zero) = (&operands[2], self.constant(ScalarType::Double, 0));
+        let (product, ratio) = (self.float(Op::FMul, &operands[..2]), self.power_of_two(ScalarType::Double, 32));
+        let least = self.float(Op::FDiv, &[product, ratio]);
+        let [least, own] = [least, addend.clone()].map(|x| self.float(Op::FAbs, &[x]));
+        let tests = [(&zero, &own), (&own, &least)].map(|(x, y)| self.compare_floats(FloatCondition::Olt, x, y));
+        let lost = self.cursor.binary(Op::And, tests[0], tests[1]);
+        // An infinite product needs no help, and an infinite addend could cancel it.
+        let most = self.power_of_two(ScalarType::Double, 512);
+        let least = self.float(Op::FMin, &[least, most]);
+        let raised = self.float(Op::CopySign, &[least, addend.clone()]);
+        self.select(lost, &raised, addend)
+    }
+
+    /// `FMin` or `FMax` as the hardware has them. libm neither orders the zeros nor passes over a signalling NaN.
+    fn choose_quad(&mut self, op: Op, x: &Scalar, y: &Scalar) -> Scalar {
+        // As integers, negative floats are in the opposite order.
+        let [first, second] = [x, y].map(|float| {
+            let bits = self.to_bits(float);
+            let sign = self.binary_with(Op::AShr, &bits, 127);
+            let flips = self.binary_with(Op::LShr, &sign, 1);
+            self.binary(Op::Xor, &bits, &flips)
+        });
+        let wins = self.compare(if op == Op::FMin { Condition::Slt } else { Condition::Sgt }, &first, &second);
+        let number = self.select(wins, x, y);
+        let [x_is_nan, y_is_nan] = [x, y].map(|float| self.is_in_classes(float, NAN_CLASSES));
+        let bits = self.to_bits(x);
+        let quiet = Scalar { ty: x.ty, ..self.binary_with(Op::Or, &bits, 1 << (x.ty.fraction_bits() - 1)) };
+        let (without_y, without_x) = (self.select(x_is_nan, &quiet, x), self.select(x_is_nan, y, &number));
+        self.select(y_is_nan, &without_y, &without_x)
     }
 
     fn change_sign(&mut self, op: Op, operands: &[Scalar]) -> Scalar {
@@ -107,7 +140,7 @@ impl Legaliser<'_> {
     /// Calls the variant of a libm function that suits its first operand, whose type the result has too.
     pub fn math(&mut self, name: &str, operands: &[Scalar]) -> Scalar {
         let ty = operands[0].ty;
-        let result = self.math_to(name, if ty == ScalarType::Half { ScalarType::Float } else { ty }, operands);
+        let result = self.math_to(name, ty.promoted(), operands);
         self.convert_float(ty, &result)
     }
 
@@ -124,7 +157,7 @@ impl Legaliser<'_> {
 
     /// Calls a libm function that stores a second result, of type `second`, through its second parameter.
     pub fn math_pair(&mut self, name: &str, x: &Scalar, second: ScalarType) -> [Scalar; 2] {
-        let stored = if second == ScalarType::Half { ScalarType::Float } else { second };
+        let stored = second.promoted();
         let buffer = self.temporary(stored.bytes().into(), stored.bytes());
         let first = self.math(name, &[x.clone(), self.scalar(buffer)]);
         let loaded = self.load(stored, buffer, Access { offset: 0, align: stored.bytes(), volatile: false });
@@ -150,35 +183,46 @@ impl Legaliser<'_> {
     /// `FMin` or `FMax`, but NaN if either operand is.
     pub fn extreme(&mut self, op: Op, x: &Scalar, y: &Scalar) -> Scalar {
         let operands = [x.clone(), y.clone()];
-        let [mut number, nan] = [op, Op::FAdd].map(|op| self.float(op, &operands));
-        if x.ty == ScalarType::Quad {
-            // libm does not order the zeros.
-            let equal = self.compare_floats(FloatCondition::Oeq, x, y);
-            let merged = self.binary(if op == Op::FMin { Op::Or } else { Op::And }, x, y);
-            number = self.select(equal, &merged, &number);
-        }
+        let [number, nan] = [op, Op::FAdd].map(|op| self.float(op, &operands));
         let unordered = self.compare_floats(FloatCondition::Uno, x, y);
         self.select(unordered, &nan, &number)
     }
 
     /// A float rounded to a whole number.
     pub fn round(&mut self, rounding: Rounding, x: &Scalar) -> Scalar {
-        let Some(core) = x.ty.core() else {
-            return self.math(rounding.function(), std::slice::from_ref(x));
-        };
-        let whole = Node::new(Op::FloatToSigned, ScalarType::Integer(x.bits()).part(), [x.value()]);
-        let whole = self.cursor.push(whole.with_detail(rounding.detail()));
-        let rounded = self.cursor.convert(Op::SignedToFloat, core, whole);
-        let rounded = self.cursor.binary(Op::CopySign, rounded, x.value());
-        // From here on every float is whole, and some no longer fit the integer.
+        self.round_with(rounding.function(), x, |cursor, x, _| {
+            let whole = Node::new(Op::FloatToSigned, ScalarType::Integer(cursor.ty(x).bits()).part(), [x]);
+            let whole = cursor.push(whole.with_detail(rounding.detail()));
+            cursor.convert(Op::SignedToFloat, cursor.ty(x), whole)
+        })
+    }
+
+    /// The same, in the current rounding mode.
+    pub fn round_by_mode(&mut self, x: &Scalar) -> Scalar {
+        self.round_with("rint", x, |cursor, x, limit| {
+            let limit = cursor.binary(Op::CopySign, limit, x);
+            let sum = cursor.binary(Op::FAdd, x, limit);
+            cursor.binary(Op::FSub, sum, limit)
+        })
+    }
+
+    /// `small` rounds a float whose magnitude is below a limit, from which on every float is whole.
+    fn round_with(&mut self, name: &str, x: &Scalar, small: impl Fn(&mut Cursor, Value, Value) -> Value) -> Scalar {
+        if x.ty == ScalarType::Quad {
+            return self.math(name, std::slice::from_ref(x));
+        }
+        let (ty, x) = (x.ty, self.promote(x));
         let limit = self.power_of_two(x.ty, x.ty.fraction_bits());
-        let magnitude = self.float(Op::FAbs, std::slice::from_ref(x));
-        let small = self.compare_floats(FloatCondition::Olt, &magnitude, &limit);
-        Scalar::new(x.ty, self.cursor.select(small, rounded, x.value()))
+        let rounded = small(&mut self.cursor, x.value(), limit.value());
+        let rounded = self.cursor.binary(Op::CopySign, rounded, x.value());
+        let magnitude = self.float(Op::FAbs, std::slice::from_ref(&x));
+        let is_small = self.compare_floats(FloatCondition::Olt, &magnitude, &limit);
+        let whole = self.cursor.select(is_small, rounded, x.value());
+        self.convert_float(ty, &self.scalar(whole))
     }
 
     /// The operand and the rounding of [`Self::round`], if that is what gave `value`.
-    fn before_rounding(&self, value: Value) -> Option<(Value, Rounding)> {
+    pub(super) fn before_rounding(&self, value: Value) -> Option<(Value, Rounding)> {
         let nodes = &self.cursor.function.nodes;
         let node = |value: Value, op| Some(&nodes[value]).filter(|node| node.op == op);
         let [small, rounded, x] = node(value, Op::Select)?.args;
@@ -226,7 +270,7 @@ impl Legaliser<'_> {
         let magnitude = self.float(Op::FAbs, std::slice::from_ref(x));
         let [bits, magnitude] = [x, &magnitude].map(|float| self.to_bits(float));
         let normal = 1 << x.ty.fraction_bits();
-        let infinity = i128::from(2 * x.ty.bias() + 1) * normal;
+        let infinity = x.ty.infinity();
         let sign = -1 << (x.bits() - 1);
         let quiet = infinity + normal / 2;
         let ranges = [(0, 0), (1, normal - 1), (normal, infinity - 1), (infinity, infinity)];
@@ -247,69 +291,5 @@ impl Legaliser<'_> {
             let within = self.compare_with(Condition::Ule, &distance, last - first);
             self.cursor.binary(Op::Or, any, within)
         })
-    }
-
-    /// A float as another float type.
-    pub fn convert_float(&mut self, ty: ScalarType, x: &Scalar) -> Scalar {
-        match (x.ty.core(), ty.core()) {
-            _ if x.ty == ty => x.clone(),
-            (Some(_), Some(core)) => Scalar::new(ty, self.cursor.convert(Op::FConvert, core, x.value())),
-            _ if x.ty == ScalarType::Half && ty != ScalarType::Float => {
-                let single = self.promote(x);
-                self.convert_float(ty, &single)
-            }
-            _ => {
-                let verb = if ty.bits() > x.bits() { "extend" } else { "trunc" };
-                self.call(&format!("__{verb}{}{}2", x.ty.mode(), ty.mode()), ty, std::slice::from_ref(x))
-            }
-        }
-    }
-
-    /// A float as an integer, rounded toward zero. Out of range it gives some value.
-    pub fn float_to_integer(&mut self, signed: bool, bits: u32, x: &Scalar) -> Result<Scalar> {
-        let (ty, x) = (convertible(bits)?, self.promote(x));
-        let result = if let (Some(core), Some(_)) = (ty.core(), x.ty.core()) {
-            let (float, rounding) = self.before_rounding(x.value()).unwrap_or((x.value(), Rounding::TowardZero));
-            let node = Node::new(if signed { Op::FloatToSigned } else { Op::FloatToUnsigned }, core, [float]);
-            Scalar::new(ty, self.cursor.push(node.with_detail(rounding.detail())))
-        } else {
-            self.call(&format!("__fix{}{}{}", if signed { "" } else { "uns" }, x.ty.mode(), ty.mode()), ty, &[x])
-        };
-        Ok(self.resize(Op::ZExt, bits, &result))
-    }
-
-    /// A float as an integer, rounded toward zero and clamped to its range. NaN gives zero.
-    pub fn float_to_saturated(&mut self, signed: bool, bits: u32, x: &Scalar) -> Result<Scalar> {
-        let x = self.promote(x);
-        let mut result = self.float_to_integer(signed, bits, &x)?;
-        let zero = self.constant(result.ty, 0);
-        let above = self.power_of_two(x.ty, bits - u32::from(signed));
-        let (below, minimum) = match signed {
-            true => (self.float(Op::FNeg, std::slice::from_ref(&above)), self.sign_bit(result.ty)),
-            false => (self.constant(x.ty, 0), zero.clone()),
-        };
-        let maximum = self.binary_with(Op::Xor, &minimum, -1);
-        for (condition, bound, limit) in [
-            (FloatCondition::Olt, &below, minimum),
-            (FloatCondition::Oge, &above, maximum),
-            (FloatCondition::Uno, &x, zero),
-        ] {
-            let outside = self.compare_floats(condition, &x, bound);
-            result = self.select(outside, &limit, &result);
-        }
-        Ok(result)
-    }
-
-    pub fn integer_to_float(&mut self, signed: bool, ty: ScalarType, x: &Scalar) -> Result<Scalar> {
-        let x = self.resize(if signed { Op::SExt } else { Op::ZExt }, convertible(x.bits())?.bits(), x);
-        // An integer that a float cannot hold exactly is infinite as a half, so rounding twice is harmless.
-        let wide = if ty == ScalarType::Half { ScalarType::Float } else { ty };
-        let result = if let (Some(core), Some(_)) = (wide.core(), x.ty.core()) {
-            let op = if signed { Op::SignedToFloat } else { Op::UnsignedToFloat };
-            Scalar::new(wide, self.cursor.convert(op, core, x.value()))
-        } else {
-            self.call(&format!("__float{}{}{}", if signed { "" } else { "un" }, x.ty.mode(), wide.mode()), wide, &[x])
-        };
-        Ok(self.convert_float(ty, &result))
     }
 }

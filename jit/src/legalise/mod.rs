@@ -6,6 +6,7 @@
 
 mod atomic;
 mod bits;
+mod convert;
 mod float;
 mod integer;
 mod memory;
@@ -27,6 +28,8 @@ pub enum ScalarType {
     Pointer,
     /// binary16, held as its bits.
     Half,
+    /// bfloat16, the upper half of a `Float`, held as its bits.
+    Brain,
     Float,
     Double,
     /// binary128, held as its bits.
@@ -48,7 +51,7 @@ impl ScalarType {
         match self {
             Self::Integer(bits) => bits,
             Self::Pointer => XLEN,
-            Self::Half => 16,
+            Self::Half | Self::Brain => 16,
             Self::Float => 32,
             Self::Double => 64,
             Self::Quad => 128,
@@ -64,6 +67,11 @@ impl ScalarType {
         !matches!(self, Self::Integer(_) | Self::Pointer)
     }
 
+    /// Whether it is a float of 16 bits, which is computed and passed in a `Float`.
+    pub const fn is_short(self) -> bool {
+        matches!(self, Self::Half | Self::Brain)
+    }
+
     /// The same type in the core, if that has it.
     pub const fn core(self) -> Option<Type> {
         match self {
@@ -71,13 +79,13 @@ impl ScalarType {
             Self::Pointer => Some(Type::Ptr),
             Self::Float => Some(Type::F32),
             Self::Double => Some(Type::F64),
-            Self::Half | Self::Quad => None,
+            Self::Half | Self::Brain | Self::Quad => None,
         }
     }
 
     /// The type of each of its parts.
     pub fn part(self) -> Type {
-        self.core().unwrap_or(if self == Self::Half { Type::I16 } else { Type::WORD })
+        self.core().unwrap_or(if self.is_short() { Type::I16 } else { Type::WORD })
     }
 
     pub const fn part_count(self) -> usize {
@@ -86,7 +94,7 @@ impl ScalarType {
 
     /// How its parts are passed in registers.
     pub fn params(self, extension: Extension) -> impl Iterator<Item = Param> {
-        let ty = if self == Self::Half { Type::F32 } else { self.part() };
+        let ty = if self.is_short() { Type::F32 } else { self.part() };
         let extension = if ty < Type::WORD { extension } else { Extension::None };
         let count = self.part_count();
         (0..count).map(move |index| Param { ty, extension, starts_pair: count == 2 && index == 0 })
@@ -177,7 +185,7 @@ impl Legaliser<'_> {
     /// The values that pass `x` as the parameters that [`ScalarType::params`] gives.
     pub fn send(&mut self, x: &Scalar, extension: Extension) -> Parts {
         match x.ty {
-            ScalarType::Half => {
+            ScalarType::Half | ScalarType::Brain => {
                 let bits = self.cursor.convert(Op::ZExt, Type::I32, x.value());
                 let boxed = self.cursor.binary_with(Op::Or, bits, -1 << 16);
                 smallvec![self.cursor.convert(Op::Bitcast, Type::F32, boxed)]
@@ -190,7 +198,7 @@ impl Legaliser<'_> {
     /// The inverse of [`Self::send`].
     pub fn receive(&mut self, ty: ScalarType, parts: Parts) -> Scalar {
         match ty {
-            ScalarType::Half => {
+            ScalarType::Half | ScalarType::Brain => {
                 let bits = self.cursor.convert(Op::Bitcast, Type::I32, parts[0]);
                 Scalar::new(ty, self.cursor.convert(Op::Trunc, Type::I16, bits))
             }

@@ -37,7 +37,9 @@ fn built(inst: &Inst, from: Name) -> Name {
 
 impl Facts {
     fn names(&self, place: Operand) -> BTreeSet<Name> {
-        let is_fixed = [Register::ZERO, Register::SP, Register::S0, CONTEXT_REGISTER].map(Operand::of).contains(&place);
+        let is_fixed = [Register::ZERO, Register::SP, Register::TP, Register::S0, CONTEXT_REGISTER]
+            .map(Operand::of)
+            .contains(&place);
         self.0.get(&place).into_iter().flatten().copied().chain(is_fixed.then_some(Name::Value(place))).collect()
     }
 

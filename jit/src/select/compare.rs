@@ -3,7 +3,7 @@
 use rvjit_abi::Cpu;
 
 use super::{Form, Selected, Selector, binary, fits_12_bits, immediate};
-use crate::ir::{Condition, Node, Op, Type, Value};
+use crate::ir::{Condition, Flags, Node, Op, Type, Value};
 use crate::machine::Opcode::{self, *};
 use crate::machine::{Choice, Inst, Operand};
 
@@ -77,6 +77,8 @@ impl Selector<'_> {
         } else if self.sole(condition, Op::Xor).is_some() {
             // The usual test for signed overflow.
             Test::new(Condition::Ne, self.register(node.args[0]), self.register(node.args[1]))
+        } else if node.op == Op::Trunc && node.flags.contains(Flags::NUW) && self.form(node.args[0]) != Form::Any {
+            Test::new(Condition::Ne, self.register(node.args[0]), Operand::ZERO)
         } else {
             Test::new(Condition::Ne, self.register(condition), Operand::ZERO)
         };

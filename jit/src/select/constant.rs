@@ -1,7 +1,7 @@
 //! Constants and fixed addresses. Each is a virtual register with a recipe in place of a definition; the
 //! allocator decides where to build it and whether to keep it.
 
-use rvjit_abi::{CONTEXT_REGISTER, CONTEXT_SYMBOL, Register, STACK_POINTER_SYMBOL};
+use rvjit_abi::{CONTEXT_REGISTER, CONTEXT_SYMBOL, Register, STACK_POINTER_SYMBOL, THREAD_POINTER_SYMBOL};
 
 use super::{Selector, binary, fits_12_bits, immediate};
 use crate::ir::{Node, Op, Span, Symbol, Type};
@@ -40,6 +40,7 @@ impl Selector<'_> {
         let register = match &*self.declarations.symbols[symbol].name {
             CONTEXT_SYMBOL => CONTEXT_REGISTER,
             STACK_POINTER_SYMBOL => Register::SP,
+            THREAD_POINTER_SYMBOL => Register::TP,
             _ => return None,
         };
         self.routine.reserved.insert(register);

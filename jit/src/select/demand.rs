@@ -173,6 +173,7 @@ fn operand_wishes(function: &Function, node: &Node, own: Wishes) -> Wishes {
         Op::UDiv | Op::URem | Op::LShr if below_32_bits => Wishes::ZERO,
         Op::And if function.constant(node.args[1]).is_some_and(|mask| mask >= 0) => Wishes::empty(),
         Op::And | Op::Or | Op::Xor | Op::Select | Op::Param if node.ty <= Type::I32 => handed_on,
+        Op::Freeze if function.nodes[node.args[0]].op == Op::Load => own,
         Op::Trunc if !node.flags.is_empty() && (node.ty == Type::I1 || !own.is_empty()) => Wishes::EITHER,
         _ => Wishes::empty(),
     }

@@ -145,6 +145,11 @@ impl Selector<'_> {
             Op::ZExt if node.flags.contains(Flags::EXACT) => self.form(x) != Form::Any,
             Op::ZExt => self.satisfies(x, self.form(x), Form::Zero),
             Op::Trunc => self.truncation_is_free(node, self.form(value)),
+            // Any other operand may owe its form to a broken promise.
+            Op::Freeze => match self.form(value) {
+                form if self.node(x).op == Op::Load => self.has_form(x, form),
+                form => form == Form::Any || node.ty == Type::I1,
+            },
             _ => false,
         };
         same.then_some(x)
@@ -156,6 +161,8 @@ impl Selector<'_> {
         match form {
             Form::Any => true,
             _ if given == Form::Any => false,
+            // Logic can absorb a truth value whose promise is broken, but only if that is still 0 or 1.
+            _ if node.ty == Type::I1 => self.width(x) <= bits,
             Form::Zero => node.flags.contains(Flags::NUW) || self.width(x) <= bits,
             Form::Sign => {
                 given == Form::Sign && (node.flags.contains(Flags::NSW) || self.is_sign_extended(x, bits))

@@ -198,7 +198,7 @@ impl<'a> Selector<'a> {
             SMin | SMax | UMin | UMax => self.extremum(node),
             Compare | FCompare => (self.truth(node), Form::Zero),
             Select => self.select(node, form),
-            Trunc => self.truncate(node, form),
+            Trunc | Freeze => self.truncate(node, form),
             ZExt | SExt => self.extend(node),
             FAdd | FSub | FMul | FDiv | FMin | FMax | CopySign | FNeg | FAbs | FSqrt | Fma => {
                 (self.float_operation(node), Form::Any)

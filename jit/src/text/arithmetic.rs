@@ -148,7 +148,7 @@ impl Reader<'_> {
             b"fneg" => self.negate(at),
             b"fcmp" => self.compare_floats(at),
             b"select" => self.select(at),
-            b"freeze" => self.operand(),
+            b"freeze" => self.freeze(),
             b"getelementptr" => self.element_address(at),
             b"extractvalue" => self.member(false, at),
             b"insertvalue" => self.member(true, at),
@@ -206,6 +206,18 @@ impl Reader<'_> {
             (Some(op), None) => self.map_lanes(x.ty, &[x, y], at, |legaliser, lane| Ok(legaliser.float(op, lane))),
             (None, _) => self.map_lanes(x.ty, &[x, y], at, |legaliser, lane| Ok(legaliser.math("fmod", lane))),
         }
+    }
+
+    /// Only the flags of integers make values that later operations could disagree about.
+    fn freeze(&mut self) -> Result<Operand> {
+        let operand = self.operand()?;
+        let mut parts = self.parts_of(operand)?;
+        for part in &mut parts {
+            if self.function.ty(*part).is_integer() {
+                *part = self.cursor().unary(Op::Freeze, *part);
+            }
+        }
+        Ok(self.gather(operand.ty, &parts))
     }
 
     fn negate(&mut self, at: u32) -> Result<Operand> {
@@ -324,7 +336,7 @@ impl Reader<'_> {
             _ if from_count != to_count || is_vector(x.ty) != is_vector(ty) => false,
             (Cast::Resize(op), Integer(from), Integer(to)) => from != to && (op == Op::Trunc) == (to < from),
             (Cast::Float(widens), ..) => {
-                from.is_float() && to.is_float() && from != to && widens == (to.bits() > from.bits())
+                from.is_float() && to.is_float() && from.bits() != to.bits() && widens == (to.bits() > from.bits())
             }
             (Cast::ToInteger(_), float, Integer(_)) | (Cast::ToFloat(_), Integer(_), float) => float.is_float(),
             (Cast::FromPointer, Pointer, Integer(_)) | (Cast::ToPointer, Integer(_), Pointer) => true,
@@ -346,8 +358,8 @@ impl Reader<'_> {
         self.map_lanes(ty, &[x], at, |legaliser, lane| match cast {
             Cast::Resize(op) => Ok(legaliser.resize(op, to.bits(), &lane[0])),
             Cast::Float(_) => Ok(legaliser.convert_float(to, &lane[0])),
-            Cast::ToInteger(signed) => legaliser.float_to_integer(signed, to.bits(), &lane[0]),
-            Cast::ToFloat(signed) => legaliser.integer_to_float(signed, to, &lane[0]),
+            Cast::ToInteger(signed) => Ok(legaliser.float_to_integer(signed, to.bits(), &lane[0])),
+            Cast::ToFloat(signed) => Ok(legaliser.integer_to_float(signed, to, &lane[0])),
             Cast::FromPointer => {
                 let bits = legaliser.to_bits(&lane[0]);
                 Ok(legaliser.resize(Op::ZExt, to.bits(), &bits))

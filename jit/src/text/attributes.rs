@@ -24,7 +24,7 @@ fn is_function_hint(word: &[u8]) -> bool {
     matches!(word,
         b"nounwind" | b"uwtable" | b"willreturn" | b"mustprogress" | b"nofree" | b"nosync" | b"norecurse"
         | b"nocallback" | b"speculatable" | b"inlinehint" | b"optsize" | b"minsize" | b"optnone" | b"optdebug" | b"hot"
-        | b"builtin" | b"nobuiltin" | b"convergent" | b"noduplicate" | b"nomerge" | b"noredzone" | b"nonlazybind"
+        | b"builtin" | b"convergent" | b"noduplicate" | b"nomerge" | b"noredzone" | b"nonlazybind"
         | b"noimplicitfloat" | b"argmemonly" | b"inaccessiblememonly" | b"inaccessiblemem_or_argmemonly"
         | b"writeonly" | b"allocsize" | b"allockind" | b"alignstack" | b"vscale_range" | b"strictfp" | b"nossp"
         | b"null_pointer_is_valid" | b"noprofile" | b"nocf_check" | b"nocreateundeforpoison" | b"jumptable"
@@ -127,6 +127,7 @@ impl Reader<'_> {
             b"noreturn" => Attributes::NO_RETURN,
             b"cold" => Attributes::COLD,
             b"returns_twice" => Attributes::RETURNS_TWICE,
+            b"nobuiltin" => Attributes::NO_BUILTIN,
             b"noinline" => Attributes::NO_INLINE,
             b"alwaysinline" => Attributes::ALWAYS_INLINE,
             // No front end writes this; LLVM's optimiser infers it.

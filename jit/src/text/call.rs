@@ -9,6 +9,9 @@ use crate::Result;
 use crate::ir::{Access, Attributes, Cursor, Flags, Node, Op, Type, Value};
 use crate::legalise::Parts;
 
+/// As a call's first attribute, it says `musttail` where LLVM allows none: between different prototypes.
+pub const MUST_TAIL: &str = r#""rvjit-musttail""#;
+
 enum Callee<'s> {
     Address(Value),
     /// The name after `llvm.`.
@@ -24,7 +27,7 @@ pub fn not_in_tail_position(at: u32) -> crate::Error {
 
 impl<'s> Reader<'s> {
     /// Reads what follows `call`.
-    pub(super) fn call(&mut self, flags: Flags, at: u32) -> Result<Operand> {
+    pub(super) fn call(&mut self, mut flags: Flags, at: u32) -> Result<Operand> {
         let mut promises = Flags::empty();
         if !self.lexer.keyword("fastcc") && !matches!(self.lexer.peek(), b'v' | b's' | b'z') {
             promises = self.flags();
@@ -44,6 +47,9 @@ impl<'s> Reader<'s> {
         }
         let mut arguments = std::mem::take(&mut self.arguments);
         self.read_arguments(&mut arguments, flags)?;
+        if self.lexer.peek() == b'"' && self.lexer.keyword(MUST_TAIL) {
+            flags |= Flags::MUST_TAIL;
+        }
         let attributes = self.call_attributes()?;
         self.heed_attributes(if let Callee::Address(address) = callee { Some(address) } else { None }, attributes);
         let mut fixed = None;
@@ -125,7 +131,7 @@ impl<'s> Reader<'s> {
     pub(super) fn heed_attributes(&mut self, callee: Option<Value>, attributes: Attributes) {
         self.function.blocks[self.block].cold |= attributes.contains(Attributes::COLD);
         if let Some(node) = callee.map(|callee| self.function.nodes[callee]).filter(|node| node.op == Op::Symbol) {
-            let inherited = attributes & (Attributes::RETURNS_TWICE | Attributes::NO_INLINE);
+            let inherited = attributes & (Attributes::RETURNS_TWICE | Attributes::NO_INLINE | Attributes::NO_BUILTIN);
             self.module.declarations.symbols[node.symbol()].attributes |= inherited;
         }
     }

@@ -51,6 +51,7 @@ fn parse_float(token: &str, ty: ScalarType) -> Option<u128> {
     let hexadecimal = |digits: &str, most| u128::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= most);
     match (token.strip_prefix("0x"), ty) {
         (Some(digits), ScalarType::Half) if digits.starts_with('H') => hexadecimal(&digits[1..], 4),
+        (Some(digits), ScalarType::Brain) if digits.starts_with('R') => hexadecimal(&digits[1..], 4),
         (Some(digits), ScalarType::Quad) if digits.starts_with('L') && digits.len() == 33 => {
             Some(hexadecimal(&digits[1..], 32)?.rotate_left(64))
         }

@@ -1,5 +1,7 @@
 //! LLVM's intrinsics, known by their names without the suffixes that spell their types.
 
+use rvjit_abi::THREAD_POINTER_SYMBOL;
+
 use super::Reader;
 use super::arithmetic::meaningful_flags;
 use super::convention::Argument;
@@ -42,7 +44,8 @@ impl Call<'_> {
 
 /// A name without its type suffixes, such as `.i32`, `.p0` or `.v4f32`.
 fn stem(name: &str) -> &str {
-    let is_suffix = |rest: &[u8]| matches!(rest, [b'.', b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..]);
+    let is_suffix =
+        |rest: &[u8]| matches!(rest, [b'.', b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..] | [b'.', b'b', b'f', b'1', ..]);
     &name[..(0..name.len()).find(|&index| is_suffix(&name.as_bytes()[index..])).unwrap_or(name.len())]
 }
 
@@ -115,7 +118,7 @@ impl Reader<'_> {
     }
 
     /// The width of the result's lanes, which must be integers and as many as those of the first operand.
-    fn result_bits(&mut self, call: &Call) -> Result<u32> {
+    pub(super) fn result_bits(&mut self, call: &Call) -> Result<u32> {
         let lane = self.require_numbers(call.result, false, call.at)?;
         let ty = self.types.intern(Kind::Scalar(lane));
         if self.types.with_lanes(call.operands[0].ty, ty) == call.result {
@@ -253,9 +256,9 @@ impl Reader<'_> {
             "trunc" => floats(1, &|l, x| l.round(Rounding::TowardZero, &x[0])),
             "round" => floats(1, &|l, x| l.round(Rounding::NearestAway, &x[0])),
             "roundeven" => floats(1, &|l, x| l.round(Rounding::NearestEven, &x[0])),
-            // The first two heed the rounding mode, which the core cannot.
-            "rint" | "nearbyint" | "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "sinh" | "cosh" | "tanh"
-            | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" => floats(1, &|l, x| l.math(call.name, x)),
+            "rint" | "nearbyint" => floats(1, &|l, x| l.round_by_mode(&x[0])),
+            "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "sinh" | "cosh" | "tanh" | "exp" | "exp2" | "exp10"
+            | "log" | "log2" | "log10" => floats(1, &|l, x| l.math(call.name, x)),
             "pow" | "atan2" => floats(2, &|l, x| l.math(call.name, x)),
             "powi" | "ldexp" => self.scale(call),
             "frexp" | "modf" | "sincos" => self.split_float(call),
@@ -296,10 +299,14 @@ impl Reader<'_> {
         self.map_lanes(call.result, x, call.at, |legaliser, lane| {
             let result = match call.name {
                 "is.fpclass" => Scalar::new(ScalarType::Integer(1), legaliser.is_in_classes(&lane[0], classes)),
-                "fptosi.sat" | "fptoui.sat" => {
-                    legaliser.float_to_saturated(call.name == "fptosi.sat", bits, &lane[0])?
+                "fptosi.sat" | "fptoui.sat" => legaliser.float_to_saturated(call.name == "fptosi.sat", bits, &lane[0]),
+                name => {
+                    let whole = match name.ends_with("rint") {
+                        true => legaliser.round_by_mode(&lane[0]),
+                        false => legaliser.round(Rounding::NearestAway, &lane[0]),
+                    };
+                    legaliser.float_to_integer(true, bits, &whole)
                 }
-                name => legaliser.math_to(name, ScalarType::of(Type::I64), lane),
             };
             Ok(legaliser.resize(Op::SExt, bits, &result))
         })
@@ -341,7 +348,12 @@ impl Reader<'_> {
                 let next = self.cursor().load(Type::Ptr, source, POINTER);
                 self.cursor().push(Node::store(target, next, POINTER))
             }
-            "stacksave" => {
+            "thread.pointer" => {
+                call.values(Ty::PTR, [])?;
+                let symbol = self.module.declarations.symbol(THREAD_POINTER_SYMBOL);
+                self.floating(Node::symbol_address(symbol, 0))
+            }
+            "stacksave" | "stackaddress" => {
                 call.values(Ty::PTR, []).map(|[]| self.cursor().push(Node::new(Op::StackSave, Type::Ptr, [])))?
             }
             "stackrestore" => {
@@ -441,6 +453,7 @@ impl Reader<'_> {
                 Operand::VOID
             }
             "is.constant" | "invariant.start" => constant(self, 0)?,
+            "allow.runtime.check" | "allow.ubsan.check" => constant(self, 1)?,
             "objectsize" if call.result.core().is_some() => {
                 let &[_, Operand { ty: Ty::I1, value: at_least }, ..] = call.operands else {
                     return Err(call.mismatch());

@@ -29,6 +29,8 @@ struct Qualifiers {
     external: bool,
     /// Whether a copy of that definition follows all the same.
     copied: bool,
+    /// Whether the initial value may have been changed before the program starts.
+    preset: bool,
 }
 
 #[derive(Default)]
@@ -36,6 +38,8 @@ struct Outline<'s> {
     bodies: Vec<Body<'s>>,
     /// The attribute groups that functions name.
     groups: Vec<(Symbol, u64)>,
+    /// The functions that write their results to memory, whatever their attributes say.
+    writers: Vec<Symbol>,
 }
 
 impl<'s> Reader<'s> {
@@ -55,6 +59,7 @@ impl<'s> Reader<'s> {
         for (symbol, group) in outline.groups {
             symbols[symbol].attributes |= self.groups.get(&group).copied().unwrap_or_default();
         }
+        outline.writers.into_iter().for_each(|symbol| symbols[symbol].attributes -= Attributes::READ_ONLY);
         if let Some(&(symbol, at)) = self.references.iter().find(|&&(symbol, _)| symbols[symbol].origin.is_none()) {
             return Err(undeclared(at, &symbols[symbol].name));
         }
@@ -158,6 +163,7 @@ impl<'s> Reader<'s> {
                 b"extern_weak" => (found.linkage, found.external) = (Linkage::Weak, true),
                 b"external" => found.external = true,
                 b"available_externally" => found.copied = true,
+                b"externally_initialized" => found.preset = true,
                 b"hidden" => found.attributes |= Attributes::HIDDEN,
                 b"thread_local" => {
                     found.attributes |= Attributes::THREAD_LOCAL;
@@ -170,8 +176,7 @@ impl<'s> Reader<'s> {
                 | b"protected"
                 | b"appending"
                 | b"unnamed_addr"
-                | b"local_unnamed_addr"
-                | b"externally_initialized" => {}
+                | b"local_unnamed_addr" => {}
                 _ => {
                     self.lexer = start;
                     return Ok(found);
@@ -200,7 +205,7 @@ impl<'s> Reader<'s> {
         let start = self.lexer;
         match self.lexer.word() {
             b"global" => {}
-            b"constant" => qualifiers.attributes |= Attributes::READ_ONLY,
+            b"constant" => qualifiers.attributes.set(Attributes::READ_ONLY, !qualifiers.preset),
             b"alias" => {
                 self.ty()?;
                 self.lexer.expect(b',')?;
@@ -225,6 +230,9 @@ impl<'s> Reader<'s> {
             ("llvm.global_ctors", Some(data)) => self.module.constructors = hooks(&data),
             ("llvm.global_dtors", Some(data)) => self.module.destructors = hooks(&data),
             (name, _) if name.starts_with("llvm.") => {}
+            (name, None) if name.starts_with("__start_") || name.starts_with("__stop_") => {
+                return Err(unsupported(at, "the bounds of a section, since sections are not kept; use an array"));
+            }
             (name, data) => {
                 let data = data.filter(|_| !qualifiers.copied).map(Box::new);
                 let symbol =
@@ -284,7 +292,8 @@ impl<'s> Reader<'s> {
             }
         }
         let mut groups = smallvec::SmallVec::<[u64; 2]>::new();
-        qualifiers.attributes |= self.prototype_tail(defines, &mut groups)?;
+        let (attributes, align) = self.prototype_tail(defines, &mut groups)?;
+        qualifiers.attributes |= attributes;
         let start = self.lexer.at();
         if defines {
             if self.lexer.peek() != b'{' {
@@ -298,16 +307,18 @@ impl<'s> Reader<'s> {
         let id = (defines && !qualifiers.copied).then(|| FunctionId::new(outline.bodies.len()));
         let symbol = self.declare(&name, &qualifiers, id.map_or(Definition::External, Definition::Function), at)?;
         outline.groups.extend(groups.into_iter().map(|group| (symbol, group)));
+        outline.writers.extend(self.returns_in_memory(result.ty, at)?.then_some(symbol));
         self.describe(result, params.iter().map(|&(param, ..)| param), variadic.then_some(params.len()), at)?;
         let declarations = &mut self.module.declarations;
         declarations.symbols[symbol].signature = Some(declarations.signature(&self.signature));
+        declarations.symbols[symbol].code_align = align;
         outline.bodies.extend(id.map(|_| Body { symbol, result, params, text: start..self.lexer.at() }));
         Ok(())
     }
 
-    /// Takes what follows a function's parameters, up to its body.
-    fn prototype_tail(&mut self, defines: bool, groups: &mut impl Extend<u64>) -> Result<Attributes> {
-        let mut attributes = Attributes::empty();
+    /// Takes what follows a function's parameters, up to its body. Gives its attributes and its alignment.
+    fn prototype_tail(&mut self, defines: bool, groups: &mut impl Extend<u64>) -> Result<(Attributes, u32)> {
+        let (mut attributes, mut align) = (Attributes::empty(), 0);
         loop {
             attributes |= self.function_attributes(|_, group| {
                 groups.extend([group]);
@@ -315,7 +326,7 @@ impl<'s> Reader<'s> {
             })?;
             let start = self.lexer;
             match self.lexer.word() {
-                b"align" => _ = self.alignment()?,
+                b"align" => align = self.alignment()?,
                 b"section" | b"partition" => drop(self.lexer.string()?),
                 b"comdat" => self.skip_operands()?,
                 // It matters only to `invoke`, which is refused.
@@ -326,7 +337,7 @@ impl<'s> Reader<'s> {
                 b"" if defines && start.peek() == b'!' => _ = self.attachment()?,
                 _ => {
                     self.lexer = start;
-                    return Ok(attributes);
+                    return Ok((attributes, align));
                 }
             }
         }

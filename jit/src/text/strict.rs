@@ -10,7 +10,7 @@ use super::operand::Operand;
 use super::types::Ty;
 use crate::Result;
 use crate::ir::{FloatCondition, Op, Type};
-use crate::legalise::{Legaliser, Parts, Scalar};
+use crate::legalise::{Legaliser, Parts, Scalar, ScalarType};
 
 /// Compares floats without signalling a quiet NaN, as the hardware's ordering comparisons would.
 fn compare_quietly(legaliser: &mut Legaliser, condition: FloatCondition, lane: &[Scalar]) -> Scalar {
@@ -46,7 +46,17 @@ impl Reader<'_> {
             "fdiv" => floats(2, &|l, x| l.float(Op::FDiv, x))?,
             "frem" => floats(2, &|l, x| l.math("fmod", x))?,
             // Their expansions raise flags of their own.
-            "floor" | "ceil" | "trunc" | "round" | "roundeven" => floats(1, &|l, x| l.math(name, x))?,
+            "floor" | "ceil" | "trunc" | "round" | "roundeven" | "rint" | "nearbyint" => {
+                floats(1, &|l, x| l.math(name, x))?
+            }
+            "lrint" | "llrint" | "lround" | "llround" => {
+                let (x, bits) = (call.alike(1, 1)?, self.result_bits(call)?);
+                self.require_numbers(x[0].ty, true, call.at)?;
+                self.map_lanes(call.result, x, call.at, |legaliser, lane| {
+                    let whole = legaliser.math_to(name, ScalarType::of(Type::I64), lane);
+                    Ok(legaliser.resize(Op::SExt, bits, &whole))
+                })?
+            }
             "fcmp" | "fcmps" => self.strict_comparison(call, metadata)?,
             _ => match Cast::named(name.as_bytes()) {
                 Some(cast) => self.convert(cast, call.alike(1, 1)?[0], call.result, call.at)?,

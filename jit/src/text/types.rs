@@ -225,8 +225,9 @@ impl<'s> Types<'s> {
                 b"label" => return Ok(Ty::LABEL),
                 b"metadata" => return Ok(Ty::METADATA),
                 b"half" => Kind::Scalar(ScalarType::Half),
+                b"bfloat" => Kind::Scalar(ScalarType::Brain),
                 b"fp128" => Kind::Scalar(ScalarType::Quad),
-                word @ (b"bfloat" | b"x86_fp80" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"token" | b"target") => {
+                word @ (b"x86_fp80" | b"ppc_fp128" | b"x86_mmx" | b"x86_amx" | b"token" | b"target") => {
                     return Err(unsupported(at, format_args!("the type `{}`", word.escape_ascii())));
                 }
                 _ => return Err(lexer.moved_to(at).expected("a type")),
@@ -439,6 +440,7 @@ fn scalar_name(scalar: ScalarType) -> String {
         ScalarType::Integer(bits) => format!("i{bits}"),
         ScalarType::Pointer => "ptr".into(),
         ScalarType::Half => "half".into(),
+        ScalarType::Brain => "bfloat".into(),
         ScalarType::Float => "float".into(),
         ScalarType::Double => "double".into(),
         ScalarType::Quad => "fp128".into(),

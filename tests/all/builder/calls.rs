@@ -38,6 +38,38 @@ fn tail_calls_between_functions_do_not_grow_the_stack() {
 }
 
 #[test]
+fn tail_calls_pass_large_aggregates_in_those_they_were_given() {
+    let f = function::<fn(i64) -> i64>();
+    let triple = CType::array(I64, 3);
+    let signature = Signature::new().param(I128).params([&triple, &triple]).result(I64);
+    let swap = f.function_with("swap", &signature).with(Attribute::NeverInline);
+    let &[turns, first, second] = swap.params() else { panic!("three parameters") };
+    swap.if_then(swap.eq(turns, 0), |swap| swap.ret(swap.load_at(I64, first, 2)));
+    swap.tail_call(swap.callee(), (swap.sub(turns, 1), second, first));
+    let [first, second] = [10i64, 20].map(|last| {
+        let buffer = f.buffer("triple", &triple);
+        f.store(I64, f.element(I64, buffer, 2), last);
+        buffer
+    });
+    f.ret(f.call(swap.callee(), (f.convert(I128, f.params()[0]), first, second)));
+    let Some(g) = finish(f) else { return };
+    assert_eq!(unsafe { [g.call(3_000_000), g.call(3_000_001)] }, [10, 20]);
+}
+
+#[test]
+fn a_function_of_the_engine_is_not_taken_for_the_c_library_s() {
+    extern "C" fn saturating(x: i32) -> i32 {
+        x.saturating_abs()
+    }
+    let engine = Engine::new().unwrap();
+    engine.define_function("abs", saturating as extern "C" fn(i32) -> i32).unwrap();
+    let f = engine.function::<fn(i32) -> i32>("test");
+    f.ret(f.call(f.import::<fn(i32) -> i32>("abs"), f.params()));
+    let Some(g) = finish(f) else { return };
+    assert_eq!(unsafe { g.call(i32::MIN) }, i32::MAX);
+}
+
+#[test]
 fn functions_give_several_results_and_are_called_through_tables() {
     let f = function::<fn(i64, i64) -> f64>();
     let signature = Signature::new().param(I64).result(I128).result(F64).result(Bool);

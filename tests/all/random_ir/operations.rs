@@ -98,7 +98,7 @@ impl Generator<'_> {
     pub fn bits(&mut self) {
         use Op::*;
         let ops = [RotateLeft, RotateRight, LeadingZeros, TrailingZeros, CountOnes, ByteSwap, SMulHigh, UMulHigh];
-        let op = self.choose(&ops);
+        let op = self.choose(&[&ops[..], &[Freeze]].concat());
         let ty = if matches!(op, SMulHigh | UMulHigh) { I64 } else { self.ty(WIDE) };
         self.plain(op, ty);
     }

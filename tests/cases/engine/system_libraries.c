@@ -1,4 +1,4 @@
-// One symbol each from libm, libgcc and libatomic, and the engine's own for half floats.
+// One symbol each from libm, libgcc and libatomic. Half floats need none.
 // clang: -w
 // stdout: 3 0.75 5 0.333252 2.5
 #include <math.h>

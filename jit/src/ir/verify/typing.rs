@@ -56,7 +56,7 @@ impl Rule {
             Add | Sub | Mul | SDiv | UDiv | SRem | URem => (integer, [same; 3]),
             Shl | LShr | AShr | SMin | SMax | UMin | UMax => (integer, [same; 3]),
             SMulHigh | UMulHigh => (word, [same; 3]),
-            And | Or | Xor => (truth | integer, [same; 3]),
+            And | Or | Xor | Freeze => (truth | integer, [same; 3]),
             RotateLeft | RotateRight | LeadingZeros | TrailingZeros | CountOnes | ByteSwap => (wide, [same; 3]),
             Offset => (address, [address, word, 0]),
             Compare => (truth, [integer | address; 3]),

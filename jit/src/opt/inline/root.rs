@@ -1,6 +1,6 @@
 //! `sqrt` as the instruction, with the library called only for the arguments that make it set `errno`.
 
-use crate::ir::{Attributes, Block, Cursor, Definition, Flags, FloatCondition, Function, Node, Op, Type, Value};
+use crate::ir::{Attributes, Block, Cursor, Flags, FloatCondition, Function, Node, Op, Type, Value};
 use crate::opt::Context;
 use crate::opt::edit::callee;
 
@@ -16,7 +16,7 @@ pub fn is_call(function: &Function, context: Context, value: Value) -> bool {
         && context.declarations.signatures[call.signature()].results.len() == 1
         && callee(function, value).map(|symbol| &context.declarations.symbols[symbol]).is_some_and(|symbol| {
             &*symbol.name == if call.ty == Type::F32 { "sqrtf" } else { "sqrt" }
-                && matches!(symbol.definition, Definition::External)
+                && symbol.may_be_builtin()
                 && !symbol.attributes.contains(Attributes::READ_ONLY)
         })
 }

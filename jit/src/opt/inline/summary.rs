@@ -58,7 +58,7 @@ fn inlined_size(function: &Function, context: Context, block: Block) -> Option<u
             Op::Call if node.flags.contains(Flags::MUST_TAIL) => return None,
             Op::Call => 2 + node.call_operands().len,
             Op::MemCopy | Op::MemMove | Op::MemSet => 6,
-            Op::Compare | Op::Trunc | Op::SExt | Op::ZExt | Op::Bitcast | Op::Result => 0,
+            Op::Compare | Op::Trunc | Op::SExt | Op::ZExt | Op::Bitcast | Op::Freeze | Op::Result => 0,
             Op::Offset if function.constant(node.args[1]).is_some() => 0,
             Op::Select => 2,
             _ => 1,

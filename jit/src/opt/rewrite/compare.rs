@@ -92,8 +92,7 @@ impl Walk<'_> {
         if !node.ty.is_integer() {
             return None;
         }
-        // The arm that is not chosen may break its promise, and a `Trunc` that does is not 0 or 1.
-        let logical = node.ty == Type::I1 && [then, otherwise].iter().all(|&arm| self.node(arm).op != Op::Trunc);
+        let logical = node.ty == Type::I1;
         match (self.constant(then), self.constant(otherwise)) {
             (Some(1), Some(0)) => Some(self.convert(Op::ZExt, node.ty, condition)),
             (Some(0), Some(1)) => {

@@ -46,6 +46,11 @@ impl Walk<'_> {
         None
     }
 
+    /// A comparison has one outcome for all its users, whatever its operands promised.
+    pub(super) fn freeze(&self, node: &Node) -> Option<Value> {
+        Some(node.args[0]).filter(|&x| matches!(self.node(x).op, Op::Compare | Op::FCompare | Op::Freeze))
+    }
+
     pub(super) fn bitcast(&self, node: &Node) -> Option<Value> {
         let inner = self.node(node.args[0]);
         (inner.op == Op::Bitcast && self.ty(inner.args[0]) == node.ty).then_some(inner.args[0])

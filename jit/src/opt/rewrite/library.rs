@@ -98,7 +98,7 @@ impl<'a> Walk<'a> {
             Some(self.node(operands[0])).filter(|callee| callee.op == Op::Symbol && callee.immediate() == 0)?;
         let declarations = self.context.declarations;
         let symbol = &declarations.symbols[callee.symbol()];
-        if !matches!(symbol.definition, Definition::External)
+        if !symbol.may_be_builtin()
             || operands.len() > 4
             || call.flags.contains(Flags::MUST_TAIL)
             || declarations.signatures[call.signature()].results.len() != 1

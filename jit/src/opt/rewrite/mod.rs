@@ -218,6 +218,7 @@ impl Walk<'_> {
             Op::Trunc => self.truncate(node),
             Op::ZExt | Op::SExt => self.extend(node),
             Op::Bitcast => self.bitcast(node),
+            Op::Freeze => self.freeze(node),
             Op::Add => self.add(node),
             Op::Sub => self.subtract(node),
             Op::Mul => self.multiply(node),

@@ -2,15 +2,17 @@
 
 use std::fmt::{self, Write};
 
+use super::loops::Promises;
 use super::prepare::Prepared;
 use super::{
     Printer, Written, escaped, function_attributes, joined, linkage, name, parameter_list, result_type, type_name,
 };
-use crate::ir::{Block, Canary, Edge, ExitKind, Flags, Op, Signature, Slot, Type, Value};
+use crate::ir::{Block, Canary, Edge, ExitKind, Flags, Node, Op, Signature, Slot, Type, Value};
 
 pub struct FunctionPrinter<'p, W> {
     pub printer: &'p Printer<'p>,
     pub prepared: &'p Prepared,
+    pub promises: Promises,
     pub out: &'p mut W,
 }
 
@@ -40,16 +42,26 @@ fn constant(ty: Type, bits: i64) -> String {
     }
 }
 
+fn parameter_promises(param: &Node) -> String {
+    let exclusive = if param.flags.contains(Flags::EXACT) { " noalias" } else { "" };
+    match param.readable_bytes() {
+        0 => exclusive.into(),
+        bytes => format!("{exclusive} dereferenceable({bytes})"),
+    }
+}
+
 impl<'p, W: Write> FunctionPrinter<'p, W> {
     pub fn print(mut self) -> fmt::Result {
         let Prepared { function, cfg, .. } = self.prepared;
         let (symbol, signature) = (&self.printer.module.declarations.symbols[function.symbol], self.signature());
         let params = function.params(Block::ENTRY);
         let list = parameter_list(signature, |param, index| {
-            format!("{param} {}{}", self.value(params[index]), if param.0.starts_pair { ".pair" } else { "" })
+            let (node, name) = (&function.nodes[params[index]], self.value(params[index]));
+            format!("{param}{} {name}{}", parameter_promises(node), if param.0.starts_pair { ".pair" } else { "" })
         });
         let (result, attributes) = (result_type(signature, true), function_attributes(symbol.attributes));
-        writeln!(self.out, "\ndefine {}{result} {}({list}){attributes} #0 {{", linkage(symbol), name(symbol))?;
+        let align = if symbol.code_align > 0 { format!(" align {}", symbol.code_align) } else { String::new() };
+        writeln!(self.out, "\ndefine {}{result} {}({list}){attributes} #0{align} {{", linkage(symbol), name(symbol))?;
         for &block in &cfg.order {
             writeln!(self.out, "{}block{}:", if block == Block::ENTRY { "" } else { "\n" }, cfg.positions[block])?;
             if block == Block::ENTRY {
@@ -143,9 +155,10 @@ impl<'p, W: Write> FunctionPrinter<'p, W> {
         let (exit, edges) = (function.blocks[block].exit, self.prepared.named_edges(block));
         let label = |&edge: &Edge| format!("label %block{}", cfg.positions[function.edges[edge].target]);
         let (labels, weights) = (joined(edges.iter().map(label)), self.weights(&edges));
+        let promise = self.promises.of_latch(block);
         match exit.kind {
-            ExitKind::Jump => self.line(format_args!("br {labels}")),
-            ExitKind::Branch => self.line(format_args!("br {}, {labels}{weights}", self.typed(exit.value))),
+            ExitKind::Jump => self.line(format_args!("br {labels}{promise}")),
+            ExitKind::Branch => self.line(format_args!("br {}, {labels}{weights}{promise}", self.typed(exit.value))),
             ExitKind::Indirect => self.line(format_args!("indirectbr {}, [{labels}]{weights}", self.typed(exit.value))),
             ExitKind::Switch => {
                 self.line(format_args!("switch {}, {} [", self.typed(exit.value), label(&edges[0])))?;
@@ -178,12 +191,9 @@ impl<'p, W: Write> FunctionPrinter<'p, W> {
         format!(", !prof !{{!\"branch_weights\", {weights}}}")
     }
 
-    /// Whether a call is written with `musttail`, which LLVM allows only between equal prototypes.
     pub fn must_tail(&self, call: Value) -> bool {
         let node = &self.prepared.function.nodes[call];
-        let signatures = &self.printer.module.declarations.signatures;
-        let demanded = node.op == Op::Call && node.flags.contains(Flags::MUST_TAIL);
-        demanded && signatures[node.signature()] == *self.signature() && self.signature().fixed.is_none()
+        node.op == Op::Call && node.flags.contains(Flags::MUST_TAIL)
     }
 
     fn ret(&mut self, block: Block, results: &[Value]) -> fmt::Result {

@@ -4,16 +4,18 @@
 //! each printed form back into the nodes that it came from. So printing what was read back changes nothing.
 
 mod function;
+mod loops;
 mod node;
 mod prepare;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 
 use foldhash::HashMap;
 
 use self::function::FunctionPrinter;
+use self::loops::Promises;
 use self::prepare::Prepared;
 use super::lexer::is_word_byte;
 use crate::ir::{
@@ -35,7 +37,7 @@ const FOOTER: &str = r#"attributes #0 = { "target-features"="+m,+a,+f,+d,+c" }
 pub fn print(module: &Module, out: &mut impl Write) -> fmt::Result {
     let functions: Vec<_> = module.functions.iter().map(Prepared::new).collect();
     let labels = functions.iter().flat_map(Prepared::labels).collect();
-    let printer = Printer { module, labels, intrinsics: RefCell::default() };
+    let printer = Printer { module, labels, intrinsics: RefCell::default(), loops: Cell::new(0) };
     let symbols = &module.declarations.symbols;
     let mut sorted: Vec<_> = symbols.iter().collect();
     sorted.sort_unstable_by_key(|symbol| &symbol.name);
@@ -46,7 +48,8 @@ pub fn print(module: &Module, out: &mut impl Write) -> fmt::Result {
     printer.hooks(out, "dtors", &module.destructors)?;
     for prepared in &functions {
         if let Definition::Function(_) = symbols[prepared.function.symbol].definition {
-            FunctionPrinter { printer: &printer, prepared, out }.print()?;
+            let promises = Promises::new(prepared, &printer.loops);
+            FunctionPrinter { printer: &printer, prepared, promises, out }.print()?;
         }
     }
     writeln!(out)?;
@@ -58,7 +61,8 @@ pub fn print(module: &Module, out: &mut impl Write) -> fmt::Result {
         }
     }
     printer.intrinsics.borrow().iter().try_for_each(|prototype| writeln!(out, "declare {prototype}"))?;
-    write!(out, "\n{FOOTER}")
+    write!(out, "\n{FOOTER}")?;
+    loops::write_metadata(out, printer.loops.get())
 }
 
 struct Printer<'m> {
@@ -67,6 +71,8 @@ struct Printer<'m> {
     labels: HashMap<Symbol, (Symbol, u32)>,
     /// The prototypes of the intrinsics that have been called.
     intrinsics: RefCell<BTreeSet<String>>,
+    /// How many loops have been marked as having independent iterations.
+    loops: Cell<u32>,
 }
 
 impl Printer<'_> {
@@ -198,6 +204,7 @@ fn function_attributes(mut attributes: Attributes) -> String {
         (Attributes::RETURNS_TWICE, " returns_twice"),
         (Attributes::NO_INLINE, " noinline"),
         (Attributes::ALWAYS_INLINE, " alwaysinline"),
+        (Attributes::NO_BUILTIN, " nobuiltin"),
         (Attributes::READ_ONLY, " memory(read)"),
         (Attributes::STACK_PROTECT, " sspstrong"),
     ];

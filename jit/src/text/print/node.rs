@@ -7,6 +7,7 @@ use super::prepare::stores_varargs;
 use super::{Written, joined, parameter_list, result_type, type_name};
 use crate::ir::{Flags, Node, Op, Ordering, Rounding, Type, Value};
 use crate::text::arithmetic::{CONDITIONS, FLOAT_CONDITIONS, meaningful_flags};
+use crate::text::call::MUST_TAIL;
 use crate::text::memory::{ATOMIC_OPS, ORDERINGS};
 
 /// The operations that are one instruction or one intrinsic on their own operands.
@@ -39,6 +40,7 @@ fn form(node: &Node, operand: impl Fn() -> Type) -> Form {
         Op::FMul => Arithmetic("fmul"),
         Op::FDiv => Arithmetic("fdiv"),
         Op::FNeg => Arithmetic("fneg"),
+        Op::Freeze => Arithmetic("freeze"),
         Op::Compare => Arithmetic("icmp"),
         Op::FCompare => Arithmetic("fcmp"),
         Op::Trunc => Cast("trunc"),
@@ -141,6 +143,9 @@ impl<W: Write> FunctionPrinter<'_, W> {
             }
             Form::Other if node.op == Op::Result && self.must_tail(operands[0]) => return Ok(()),
             Form::Other if node.op == Op::Call => return self.call(value, &name),
+            Form::Other if matches!(node.op, Op::Load | Op::Store) => {
+                self.access(node, &name)? + &self.promises.of_access(value)
+            }
             Form::Other => self.other(node, &name)?,
         };
         if node.ty == Type::Void {
@@ -168,7 +173,6 @@ impl<W: Write> FunctionPrinter<'_, W> {
         Ok(match node.op {
             Op::Select => format!("select {list}"),
             Op::Offset => format!("getelementptr{} i8, {list}", flags(node)),
-            Op::Load | Op::Store => self.access(node, name)?,
             Op::Result => self.result(node.args[0], node.detail),
             Op::SMulHigh | Op::UMulHigh => {
                 let extend = if node.op == Op::SMulHigh { "sext" } else { "zext" };
@@ -256,16 +260,16 @@ impl<W: Write> FunctionPrinter<'_, W> {
             }
             arguments.push(format!("{param} {argument}"));
         }
-        let marker = match self.must_tail(call) {
-            true => "musttail ",
-            false if node.flags.intersects(Flags::TAIL | Flags::MUST_TAIL) => "tail ",
-            false => "",
+        let (marker, attribute) = match self.must_tail(call) {
+            true if signature == self.signature() && signature.fixed.is_none() => ("musttail ", String::new()),
+            true => ("tail ", format!(" {MUST_TAIL}")),
+            false => (if node.flags.contains(Flags::TAIL) { "tail " } else { "" }, String::new()),
         };
         let mut ty = result_type(signature, true);
         if signature.fixed.is_some() {
             ty += &format!(" ({})", parameter_list(signature, |param, _| param.ty()));
         }
-        let text = format!("{marker}call {ty} {}({})", self.value(operands[0]), joined(arguments));
+        let text = format!("{marker}call {ty} {}({}){attribute}", self.value(operands[0]), joined(arguments));
         match signature.results.len() {
             0 => self.line(format_args!("{text}")),
             1 => self.line(format_args!("{name} = {text}")),
