@@ -42,6 +42,8 @@ impl Helper {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Slot(Slot),
+    /// The same, for a copy or a fill that writes nothing outside it. Only its address is taken.
+    Within(Slot),
     /// A word of the frame that belongs to the register allocator.
     Spill(u32),
     /// The function's stack arguments: `sp` as it was on entry.
@@ -126,13 +128,14 @@ impl Operand {
             1 => Place::Slot(Slot::from_raw(index)),
             2 => Place::Spill(index),
             3 => Place::Incoming,
-            4 => Place::Symbol(Symbol::from_raw(index)),
+            4 => Place::Within(Slot::from_raw(index)),
             5 => Place::Got(Symbol::from_raw(index)),
             6 => Place::TlsIndex(Symbol::from_raw(index)),
             7 => Place::Helper(Helper::ALL[index as usize]),
             8 => Place::Literal(index),
             9 => Place::Table(index),
             10 => Place::Secret(index),
+            11 => Place::Symbol(Symbol::from_raw(index)),
             _ => Place::Routine(Routine::ALL[index as usize]),
         })
     }
@@ -140,7 +143,7 @@ impl Operand {
     /// Whether it is a place in the frame or just above it.
     #[inline]
     pub fn is_in_frame(self) -> bool {
-        (1..=3).contains(&(self.0 >> KIND_SHIFT))
+        (1..=4).contains(&(self.0 >> KIND_SHIFT))
     }
 }
 
@@ -158,14 +161,15 @@ impl From<Place> for Operand {
             Place::Slot(slot) => (1, slot.raw()),
             Place::Spill(index) => (2, index),
             Place::Incoming => (3, 0),
-            Place::Symbol(symbol) => (4, symbol.raw()),
+            Place::Within(slot) => (4, slot.raw()),
             Place::Got(symbol) => (5, symbol.raw()),
             Place::TlsIndex(symbol) => (6, symbol.raw()),
             Place::Helper(helper) => (7, helper as u32),
             Place::Literal(index) => (8, index),
             Place::Table(index) => (9, index),
             Place::Secret(index) => (10, index),
-            Place::Routine(routine) => (11, routine as u32),
+            Place::Symbol(symbol) => (11, symbol.raw()),
+            Place::Routine(routine) => (12, routine as u32),
         };
         Self(kind << KIND_SHIFT | index)
     }
