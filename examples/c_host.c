@@ -41,7 +41,7 @@ static void square_if_prime(rvjit_builder *f, const rvjit_value *indices, rvjit_
 int main(void) {
     rvjit_engine *engine;
     rvjit_module *loaded, *built;
-    check(rvjit_engine_new(NULL, RVJIT_CANARIES_AUTO, &engine));
+    check(rvjit_engine_new(NULL, &engine));
     check(rvjit_define(engine, "is_prime", (void *)is_prime));
     check(rvjit_load(engine, square, strlen(square), &loaded));
 

@@ -41,8 +41,21 @@ void rvjit_error_free(rvjit_error *error);
 
 typedef enum { RVJIT_CANARIES_AUTO, RVJIT_CANARIES_MARKED, RVJIT_CANARIES_OFF } rvjit_canaries;
 
-/* `cpu` is a name such as "rv64gc_zba_zbb", or null for this machine. */
-rvjit_error *rvjit_engine_new(const char *cpu, rvjit_canaries canaries, rvjit_engine **engine);
+/* Who is told about compiled code. C++ exceptions and backtrace() pass through it only with UNWIND or GDB. */
+enum { RVJIT_LOOKUP = 1, RVJIT_UNWIND = 2, RVJIT_GDB = 4, RVJIT_PERF_MAP = 8, RVJIT_JITDUMP = 16 };
+
+/* Zero is the default of each. */
+typedef struct {
+    /* A name such as "rv64gc_zba_zbb". The default is this machine. */
+    const char *cpu;
+    rvjit_canaries canaries;
+    int tools;
+    /* The most bytes of code and data that the engine holds at once. The default is no limit. */
+    size_t memory_limit;
+} rvjit_options;
+
+/* Null stands for the default options. */
+rvjit_error *rvjit_engine_new(const rvjit_options *options, rvjit_engine **engine);
 /* Its modules and builders stay usable. */
 void rvjit_engine_free(rvjit_engine *engine);
 /* Lets later code use a function or datum of the host by name. */
@@ -55,6 +68,9 @@ rvjit_error *rvjit_load(const rvjit_engine *engine, const char *text, size_t len
  * freed. */
 void *rvjit_lookup(const rvjit_module *module, const char *name);
 void rvjit_module_free(rvjit_module *module);
+/* With RVJIT_LOOKUP, "FUNCTION at FILE:LINE" or else "FUNCTION+OFFSET" for an address in compiled code, which the caller
+ * passes to free(). Otherwise null. For a return address from backtrace(), ask about the byte before it. */
+char *rvjit_locate(const rvjit_engine *engine, const void *address);
 
 /* Has `handler` called when any canary in the process fails; multicanary.h describes its argument. If it returns, the
  * usual report is printed and the process aborts. */
@@ -99,6 +115,8 @@ typedef enum { RVJIT_BUILT_IR, RVJIT_OPTIMISED_IR, RVJIT_LISTING } rvjit_form;
 rvjit_builder *rvjit_function(const rvjit_engine *engine, const char *name, const rvjit_signature *signature);
 /* Starts another function in the module of `f`. */
 rvjit_builder *rvjit_add_function(rvjit_builder *f, const char *name, const rvjit_signature *signature);
+/* Tells the engine's tools which line of source the operations that follow come from. */
+void rvjit_at(rvjit_builder *f, const char *file, uint32_t line);
 /* Gives an attribute to a function or datum that has been defined or imported. */
 void rvjit_mark(rvjit_builder *f, const char *name, rvjit_attribute attribute);
 /* The first misuse so far. */

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::mem::offset_of;
 
 use rvjit::prelude::*;
-use rvjit::{Context, Options, Stop};
+use rvjit::{Context, Options, Stop, Tools};
 
 use crate::bytecode::{Function, Instruction, MOST_PARAMS, Op, Register, Result};
 use crate::heap::{ARRAY, CLOSURE, FAILED, Heap, TAG_SHIFT, Value as Boxed};
@@ -25,6 +25,8 @@ type Code = rvjit::Function<Entry>;
 
 pub struct Jit {
     engine: Engine,
+    /// The name of the script, for debuggers.
+    file: String,
     /// The entry of every function that is not compiled.
     interpret: Code,
     /// By function and starting instruction.
@@ -36,8 +38,8 @@ pub struct Jit {
 }
 
 impl Jit {
-    pub fn new() -> rvjit::Result<Self> {
-        let engine = Engine::with_options(Options { pin_context: true, ..Options::default() })?;
+    pub fn new(file: &str, tools: Tools) -> rvjit::Result<Self> {
+        let engine = Engine::with_options(Options { pin_context: true, tools, ..Options::default() })?;
         engine.define_function("fall_back", fall_back as unsafe extern "C" fn(_, _) -> _)?;
         engine.define_function("evaluate", evaluate as unsafe extern "C" fn(_, _, _) -> _)?;
         engine.define_function("reserve", reserve as unsafe extern "C" fn(_, _))?;
@@ -49,6 +51,7 @@ impl Jit {
         Ok(Self {
             interpret: f.compile()?,
             engine,
+            file: file.into(),
             current: RefCell::default(),
             kept: RefCell::default(),
             failure: RefCell::default(),
@@ -63,7 +66,7 @@ impl Jit {
         }
         let mut current = self.current.borrow_mut();
         let code = current.entry((function, start)).or_insert_with(|| {
-            let code = compile(machine, &self.engine, function, start).unwrap_or_else(|error| panic!("{error}"));
+            let code = compile(machine, self, function, start).unwrap_or_else(|error| panic!("{error}"));
             if start.is_none() {
                 function.entry.set(code.address() as usize);
             }
@@ -190,17 +193,13 @@ fn address<T>(f: &Builder, place: &T) -> Value {
     f.constant_bits(Ptr, std::ptr::from_ref(place) as usize as u128)
 }
 
-fn compile(
-    machine: &Machine,
-    engine: &Engine,
-    function: &'static Function,
-    start: Option<usize>,
-) -> rvjit::Result<Code> {
-    let f = engine.function::<Entry>("script").with(Attribute::Private);
+fn compile(machine: &Machine, jit: &Jit, function: &'static Function, start: Option<usize>) -> rvjit::Result<Code> {
+    let f = jit.engine.function::<Entry>("script").with(Attribute::Private);
     let ([first, arguments @ ..], at) = (f.params(), start.unwrap_or(0));
     let blocks = function.code.iter().map(|_| f.block()).collect();
     let mut compiler = Compiler {
         f: &f,
+        file: &jit.file,
         machine,
         function,
         blocks,
@@ -215,6 +214,7 @@ fn compile(
         None if index < function.params => (register, arguments[index]),
         None => (register, word(f.xor(first, CLOSURE), 2 + index - function.params)),
     });
+    f.at(&jit.file, function.code[at].line as u32);
     f.poll();
     compiler.receive(at, &Vec::from_iter(live));
     f.jump(compiler.blocks[at]);
@@ -229,6 +229,7 @@ fn compile(
 
 struct Compiler<'a> {
     f: &'a Builder,
+    file: &'a str,
     machine: &'a Machine,
     function: &'static Function,
     /// One for each instruction.
@@ -249,6 +250,7 @@ impl Compiler<'_> {
         let operands = &instruction.operands;
         let is_number = |register: &Register| !self.function.mixed[*register].get();
         self.at = at;
+        f.at(self.file, instruction.line as u32);
         let is_true = |register: Register| match truth {
             Some((known, condition)) if known == register => condition,
             _ => f.ne(f.shl(self.boxed(register), 1), 0),

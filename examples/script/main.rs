@@ -1,4 +1,4 @@
-//! A small dynamically typed language with a JIT: `script [--interpret] [FILE]`.
+//! A small dynamically typed language with a JIT: `script [--interpret | --gdb] [FILE]`.
 //!
 //! | File | Job |
 //! |---|---|
@@ -18,18 +18,22 @@ mod parser;
 use std::error::Error;
 use std::process::ExitCode;
 
+use rvjit::Tools;
+
 const DEMO: &str = include_str!("programs/demo.script");
 /// The interpreter's frames are large.
 const STACK: usize = 256 << 20;
 
 fn run() -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (flags, files): (Vec<_>, Vec<_>) = std::env::args().skip(1).partition(|argument| argument == "--interpret");
-    let (name, text) = match &files[..] {
-        [] => ("demo", DEMO.into()),
-        [file] => (&file[..], std::fs::read_to_string(file).map_err(|cause| format!("{file}: {cause}"))?),
-        _ => return Err("usage: script [--interpret] [FILE]".into()),
+    let mut arguments = std::env::args().skip(1).peekable();
+    let mode = arguments.next_if(|argument| argument == "--interpret" || argument == "--gdb").unwrap_or_default();
+    let (name, text) = match &Vec::from_iter(arguments)[..] {
+        [] => ("demo.script".into(), DEMO.into()),
+        [file] => (file.clone(), std::fs::read_to_string(file).map_err(|cause| format!("{file}: {cause}"))?),
+        _ => return Err("usage: script [--interpret | --gdb] [FILE]".into()),
     };
-    let jit = flags.is_empty().then(jit::Jit::new).transpose()?;
+    let tools = if mode == "--gdb" { Tools::GDB } else { Tools::empty() };
+    let jit = (mode != "--interpret").then(|| jit::Jit::new(&name, tools)).transpose()?;
     let outcome = parser::parse(&text).and_then(|program| interpreter::run(program, jit));
     Ok(outcome.map_err(|fault| format!("{name}:{fault}"))?)
 }

@@ -53,7 +53,7 @@ mod text;
 
 pub use engine::{
     Context, Engine, Function, FunctionType, HostFunction, HostResult, HostType, Interrupter, Location, Module,
-    Retired, Stop,
+    Retired, SourceLine, Stop,
 };
 pub use error::{Error, ErrorKind, Position, Result};
 pub use frame::CanaryMode;
@@ -78,6 +78,6 @@ pub mod internals {
     }
 
     pub mod text {
-        pub use crate::text::{print, read};
+        pub use crate::text::{print, read, read_with_lines};
     }
 }

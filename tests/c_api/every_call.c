@@ -1,5 +1,6 @@
 /* Uses every function of the C API, and ends by overflowing a buffer into its own handler. */
 #include <assert.h>
+#include <execinfo.h>
 #include <multicanary.h>
 #include <rvjit.h>
 #include <stdio.h>
@@ -47,7 +48,13 @@ static long finish(rvjit_value result, long x, long *cells) {
 
 static void errors(void) {
     rvjit_engine *none = engine;
-    fails(rvjit_engine_new("rv32gc", RVJIT_CANARIES_OFF, &none), RVJIT_INVALID, "RV32");
+    fails(rvjit_engine_new(&(rvjit_options){.cpu = "rv32gc"}, &none), RVJIT_INVALID, "RV32");
+    fails(rvjit_engine_new(&(rvjit_options){.tools = 32}, &none), RVJIT_INVALID, "set of tools");
+    rvjit_engine *small;
+    const char *large = "@large = global [9000 x i8] zeroinitializer";
+    succeeds(rvjit_engine_new(&(rvjit_options){.memory_limit = 8000}, &small));
+    fails(rvjit_load(small, large, strlen(large), &module), RVJIT_LIMIT, "memory limit");
+    rvjit_engine_free(small);
     assert(!none && !rvjit_function(NULL, "test", usual) && !rvjit_ctype_scalar(99) && !rvjit_lookup(NULL, "test"));
     fails(rvjit_load(engine, "\n nonsense", 10, &module), RVJIT_INVALID, "line 2, column 2");
     fails(rvjit_load_library(engine, "./absent.so"), RVJIT_LINK, "absent.so");
@@ -201,6 +208,24 @@ static void loops(void) {
     }
 }
 
+static long describe_caller(long x, long *description) {
+    void *frames[3];
+    assert(backtrace(frames, 3) == 3 && !rvjit_locate(engine, frames[2]));
+    *description = (long)rvjit_locate(engine, (char *)frames[1] - 1);
+    return x;
+}
+
+static void lines(void) {
+    long description;
+    rvjit_value x = begin();
+    succeeds(rvjit_define(engine, "describe_caller", describe_caller));
+    rvjit_at(f, "story.txt", 7);
+    x = rvjit_call(f, rvjit_import(f, "describe_caller", usual), usual, VALUES(x, rvjit_param(f, 1)), NULL);
+    rvjit_at(f, "story.txt", 8);
+    assert(finish(add(x, x), 4, &description) == 8 && !strcmp((char *)description, "test at story.txt:7"));
+    free((char *)description);
+}
+
 static void report(const struct rvjit_overflow *overflow) {
     printf("%s overflowed by %zu\n", overflow->buffer, overflow->reach);
     exit(0);
@@ -218,7 +243,7 @@ static void overflow(void) {
 }
 
 int main(void) {
-    succeeds(rvjit_engine_new("rv64gc", RVJIT_CANARIES_MARKED, &engine));
+    succeeds(rvjit_engine_new(&(rvjit_options){"rv64gc", RVJIT_CANARIES_MARKED, RVJIT_LOOKUP | RVJIT_UNWIND}, &engine));
     usual = rvjit_signature_new(RVJIT_I64, TYPES(RVJIT_I64, RVJIT_PTR), false);
     errors();
     operations();
@@ -226,6 +251,7 @@ int main(void) {
     memory();
     calls();
     loops();
+    lines();
     overflow();
     return 1;
 }

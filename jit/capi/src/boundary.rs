@@ -54,6 +54,13 @@ pub fn output<T>(place: Out<Option<Box<T>>>, make: impl FnOnce() -> Outcome<T>) 
     })
 }
 
+/// A copy of `text` that the caller passes to `free`.
+pub fn for_c(text: &[u8]) -> Outcome<*mut c_char> {
+    // SAFETY: it reads no more than the bytes that are there.
+    let copy = unsafe { libc::strndup(text.as_ptr().cast(), text.len()) };
+    if copy.is_null() { Err(Failure::new(ErrorKind::System, "the text is too large for memory")) } else { Ok(copy) }
+}
+
 pub type Out<'a, T> = Option<&'a mut std::mem::MaybeUninit<T>>;
 
 /// A member of one of the header's enumerations.

@@ -6,7 +6,7 @@ use std::ops::Deref;
 use rvjit::builder::{Attribute, Builder, CType, Data, FunctionBuilder, ModuleBuilder, Signature, Type, Value};
 use rvjit::{Emit, Engine, Module};
 
-use crate::boundary::{Array, Choice, Failure, Out, Text, attempt, given, guard, output};
+use crate::boundary::{Array, Choice, Failure, Out, Text, attempt, for_c, given, guard, output};
 use crate::engine::free;
 
 /// `rvjit_builder`.
@@ -58,9 +58,7 @@ export! {
                 Some(form) => f.output(form)?,
                 None => f.ir()?.into_bytes(),
             };
-            // SAFETY: it reads no more than the bytes that are there.
-            *place = unsafe { libc::strndup(bytes.as_ptr().cast(), bytes.len()) };
-            if place.is_null() { Err(Failure::invalid("the text is too large for memory")) } else { Ok(()) }
+            for_c(&bytes).map(|text| *place = text)
         })
     }
 
@@ -76,6 +74,10 @@ export! {
 export_building! {
     fn rvjit_param(f, index: usize) -> Value {
         *f.0.params().get(index).ok_or_else(|| Failure::invalid(&format!("there is no parameter {index}")))?
+    }
+
+    fn rvjit_at(f, file: Text, line: u32) {
+        f.at(&String::from_utf8_lossy(file.bytes()?), line);
     }
 
     fn rvjit_mark(f, name: Text, attribute: Choice) {

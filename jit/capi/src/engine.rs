@@ -1,26 +1,44 @@
 //! Engines, modules and the canary handler.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{PoisonError, RwLock};
 
 use rvjit::canary::{self, Overflow};
-use rvjit::{CanaryMode, Engine, Module, Options, ParseCpuError};
+use rvjit::{CanaryMode, Engine, Module, Options, ParseCpuError, Tools};
 
-use crate::boundary::{Array, Choice, Failure, Out, Text, attempt, given, guard, output};
+use crate::boundary::{Array, Choice, Failure, Out, Outcome, Text, attempt, for_c, given, guard, output};
 
 type Handler = Option<extern "C" fn(&Overflow)>;
 
 static HANDLER: RwLock<Handler> = RwLock::new(None);
 
-export! {
-    fn rvjit_engine_new(cpu: Text, canaries: Choice, engine: Out<Option<Box<Engine>>>) -> Option<Box<Failure>> {
-        output(engine, || {
-            let cpu = if cpu.is_null() { "native" } else { cpu.get()? };
-            let cpu = cpu.parse().map_err(|error: ParseCpuError| Failure::invalid(&error.to_string()))?;
-            let canaries = canaries.of(&[CanaryMode::Auto, CanaryMode::Marked, CanaryMode::Off])?;
-            Ok(Engine::with_options(Options { cpu, canaries, ..Options::default() })?)
+/// `rvjit_options`.
+#[repr(C)]
+struct Settings {
+    cpu: Text,
+    canaries: Choice,
+    tools: u32,
+    memory_limit: usize,
+}
+
+impl Settings {
+    fn options(&self) -> Outcome<Options> {
+        let cpu = if self.cpu.is_null() { "native" } else { self.cpu.get()? };
+        let tools = self.tools.try_into().ok().and_then(Tools::from_bits);
+        Ok(Options {
+            cpu: cpu.parse().map_err(|error: ParseCpuError| Failure::invalid(&error.to_string()))?,
+            canaries: self.canaries.of(&[CanaryMode::Auto, CanaryMode::Marked, CanaryMode::Off])?,
+            tools: tools.ok_or_else(|| Failure::invalid(&format!("{} is not a set of tools", self.tools)))?,
+            memory_limit: if self.memory_limit == 0 { usize::MAX } else { self.memory_limit },
+            ..Options::default()
         })
+    }
+}
+
+export! {
+    fn rvjit_engine_new(settings: Option<&Settings>, engine: Out<Option<Box<Engine>>>) -> Option<Box<Failure>> {
+        output(engine, || Ok(Engine::with_options(settings.map(Settings::options).transpose()?.unwrap_or_default())?))
     }
 
     fn rvjit_engine_free(engine: Option<Box<Engine>>) {
@@ -52,6 +70,10 @@ export! {
 
     fn rvjit_module_free(module: Option<Box<Module>>) {
         free(module);
+    }
+
+    fn rvjit_locate(engine: Option<&Engine>, address: *const u8) -> *mut c_char {
+        guard(|| for_c(given(given(engine)?.locate(address))?.to_string().as_bytes())).unwrap_or_default()
     }
 
     fn rvjit_set_canary_handler(handler: Handler) {

@@ -14,7 +14,7 @@ use crate::failure::Failure;
 const MAX_SIZE: u64 = u32::MAX as u64;
 
 pub struct Input {
-    name: String,
+    pub name: String,
     text: Text,
 }
 

@@ -34,7 +34,12 @@ fn run(Run { files, libraries, code, jobs, tools, args }: Run) -> Result<(), Fai
     let engine = Engine::with_options(Options { tools, share_pages: false, ..code.options(jobs) })?;
     engine.check_host()?;
     let inputs = files.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?;
-    let modules = inputs.iter().map(|input| engine.compile(input.text()).map_err(|error| input.blame(error)));
+    let modules = inputs.iter().map(|input| {
+        engine
+            .compile(input.text())
+            .map(|module| module.with_file_name(&input.name))
+            .map_err(|error| input.blame(error))
+    });
     let modules = modules.collect::<Result<Vec<_>, _>>()?;
     inputs.iter().for_each(Input::release);
 

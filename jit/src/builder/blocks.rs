@@ -193,6 +193,7 @@ impl Emitter<'_> {
         let (block, nowhere) = (self.cursor().block, self.body.nowhere);
         if block != nowhere {
             self.cursor().exit(kind, value, edges.iter().copied(), list);
+            self.function().blocks[block].exit.line = self.body.line;
             self.body.block_places.push((block, self.place));
             self.move_to(nowhere);
         }

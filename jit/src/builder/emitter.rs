@@ -51,6 +51,8 @@ pub(super) struct Body {
     pub loops: Vec<LoopTargets>,
     /// Up to the last block that has parameters.
     pub param_types: IndexVec<ir::Block, SmallVec<[Type; 16]>>,
+    /// The line of the exits to come, and of the nodes that `Function::lines` does not reach yet.
+    pub line: ir::Line,
     /// The first node of each operation.
     pub places: Vec<(ir::Value, Place)>,
     /// Where each block was made, and then where it was ended.
@@ -64,12 +66,17 @@ impl Body {
         (self.block, self.nowhere, self.run, self.private_uses) = (function.add_block(), function.add_block(), 1, 0);
         self.variables.clear();
         self.roots.clear();
-        self.exit_words = None;
+        (self.exit_words, self.line) = (None, ir::Line::NONE);
         self.loops.clear();
         self.param_types.clear();
         self.places.clear();
         self.block_places.clear();
         self.block_places.push((self.block, place));
+    }
+
+    /// Credits its line with the nodes that have been made since that began.
+    pub fn end_line(&self, function: &mut ir::Function) {
+        function.lines.resize(function.nodes.len(), self.line);
     }
 
     /// The call that made what is at fault, or else the one that began the function.

@@ -46,6 +46,20 @@ impl Builder {
         &self.module
     }
 
+    /// Says which line of source, counted from one, the operations that follow come from. It does nothing unless
+    /// the engine has [`Tools`](crate::Tools) that show lines, and never changes the code.
+    pub fn at(&self, file: &str, line: u32) {
+        self.work(|work| {
+            if work.draft.engine().options().tools.need_lines() {
+                let (module, id) = (&mut work.draft.module, work.bodies[self.root].active);
+                work.bodies[id].end_line(&mut module.functions[id]);
+                let file = module.declarations.lines.file(file);
+                work.bodies[id].line = module.declarations.lines.line(file, line);
+            }
+            Ok(())
+        })
+    }
+
     /// A copy that blames the present caller for all its errors.
     #[track_caller]
     pub(super) fn here(&self) -> Self {

@@ -203,6 +203,9 @@ impl ModuleBuilder {
 /// Adds what needs whole functions.
 fn finish(module: &mut ir::Module, bodies: &IndexVec<FunctionId, Body>) {
     for (function, body) in module.functions.iter_mut().zip(bodies) {
+        if !module.declarations.lines.files.is_empty() {
+            body.end_line(function);
+        }
         roots::list_at_calls(function, &module.declarations, &body.roots);
     }
 }

@@ -6,7 +6,7 @@ use super::branch::{Branches, Position, STRIDE};
 use super::compress::compress;
 use super::encode::{encode, encode_branch};
 use crate::frame::Unwind;
-use crate::ir::{Declarations, Definition, Symbol};
+use crate::ir::{Declarations, Definition, Line, Symbol};
 use crate::machine::Opcode::*;
 use crate::machine::{ADDRESS_SCRATCH, Assembly, Inst, Label, Operand, Place};
 use crate::{Error, ErrorKind, Result};
@@ -59,6 +59,8 @@ pub struct Code {
     pub labels: Vec<(Symbol, u32)>,
     /// Only if a tool has asked for it.
     pub unwind: Option<Box<Unwind>>,
+    /// Likewise: the offset at which each line's run of code starts.
+    pub lines: Vec<(u32, Line)>,
 }
 
 /// The pass that turns a function's final instructions into its [`Code`].
@@ -84,11 +86,12 @@ impl Encoder {
             let message = format!("the function is past the limit of {MAX_INSTRUCTIONS} instructions");
             return Err(Error::new(ErrorKind::Limit, message).in_function(&declarations.symbols[symbol].name));
         }
+        // Tools add labels, which must not change the code.
+        let is_short = assembly.insts.len() <= MAX_NEAR_INSTRUCTIONS
+            || assembly.insts.iter().filter(|inst| inst.op != Label).count() <= MAX_NEAR_INSTRUCTIONS;
         let is_near = |callee: Symbol| {
             let callee = &declarations.symbols[callee];
-            assembly.insts.len() <= MAX_NEAR_INSTRUCTIONS
-                && callee.is_final()
-                && matches!(callee.definition, Definition::Function(_))
+            is_short && callee.is_final() && matches!(callee.definition, Definition::Function(_))
         };
         self.write(assembly, is_near, code);
 

@@ -16,7 +16,7 @@ use super::{
     Address, Code, Extent, Import, Reference, ReferenceKind, Relocation, RelocationKind, Section, SectionData, Target,
 };
 use crate::frame::Unwind;
-use crate::ir::{Declarations, Definition, Linkage, Pointer, Symbol};
+use crate::ir::{Declarations, Definition, Line, Linkage, Pointer, Symbol};
 use crate::machine::{Helper, Operand, Place};
 use crate::{Error, ErrorKind, Result};
 
@@ -45,6 +45,8 @@ pub struct Image {
     pub routines: Option<Extent>,
     /// Of each function whose code came with one, in the order of their addresses.
     pub unwinds: Vec<(Symbol, Unwind)>,
+    /// The offset in the text at which each line's run of code starts, in order.
+    pub lines: Vec<(u32, Line)>,
 
     #[cfg_attr(feature = "save", serde(skip))]
     destination: Destination,
@@ -80,6 +82,7 @@ impl Image {
         self.symbols.clear();
         self.relocations.clear();
         self.unwinds.clear();
+        self.lines.clear();
         self.calls.waiting.clear();
         self.calls.veneers.clear();
         self.references.clear();
@@ -97,6 +100,7 @@ impl Image {
         let text = |offset: u32| Address { section: Section::Text, offset: start + offset };
         self.define(code.symbol, Extent { address: text(0), size });
         self.unwinds.extend(code.unwind.as_deref().map(|unwind| (code.symbol, unwind.clone())));
+        self.lines.extend(code.lines.iter().map(|&(offset, line)| (start + offset, line)));
         for &(label, offset) in &code.labels {
             self.define(label, Extent { address: text(offset), size: 0 });
         }

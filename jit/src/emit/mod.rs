@@ -8,6 +8,7 @@ mod compress;
 mod elf;
 mod encode;
 mod image;
+mod lines;
 mod listing;
 #[cfg(feature = "object")]
 mod object_file;
@@ -19,6 +20,7 @@ mod tests;
 
 pub use code::{Code, Encoder, Reference, ReferenceKind};
 pub use image::{Destination, Image};
+pub use lines::Runs;
 pub use listing::Listing;
 #[cfg(feature = "object")]
 pub use object_file::write_object;

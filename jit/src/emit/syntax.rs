@@ -76,7 +76,7 @@ fn with_place(f: &mut Formatter, inst: &Inst, place: Place, target: &dyn Display
 fn with_registers(f: &mut Formatter, inst: &Inst, label: &dyn Display) -> fmt::Result {
     const ROUNDINGS: [&str; 8] = ["rne", "rtz", "rdn", "rup", "rmm", "", "", "dyn"];
     const ORDERINGS: [&str; 4] = ["", ".rl", ".aq", ".aqrl"];
-    let &Inst { op, rd, rs1, rs2, imm } = inst;
+    let &Inst { op, rd, rs1, rs2, imm, .. } = inst;
     let (mnemonic, zero, ra) = (op.mnemonic(), Operand::ZERO, Operand::of(Register::RA));
     match (op, op.format()) {
         (Addi, _) if rs1 == zero => write!(f, "li\t{rd:?}, {imm}"),

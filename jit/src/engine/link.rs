@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::memory::{Area, Plan, Unsealed};
 use super::resolve::{Needs, Resolver};
 use super::thread_local::{Storage, Template, Variable};
-use super::tools::Span;
+use super::tools::{SourceLine, Span};
 use super::unit::{Definition, Export, Item, Unit, Visibility, defined_twice};
 use super::{Engine, Module, stubs};
 use crate::emit::{Image, Import, Linker, Section, Target};
@@ -256,13 +256,24 @@ fn list_functions<'a>(parts: &'a [Part], places: &[Placed], memory: &Unsealed) -
         for (symbol, data) in part.module.declarations.symbols.iter_enumerated() {
             if let (ir::Definition::Function(_), Some(extent)) = (&data.definition, part.image.symbols[symbol]) {
                 let address = placed.start(Section::Text, memory) + extent.address.offset as usize;
-                let span = Span { name: data.name.clone(), origin: data.origin, address, size: extent.size as usize };
+                let lines = list_lines(part, extent.address.offset, extent.size);
+                let span = Span { name: data.name.clone(), address, size: extent.size as usize, lines };
                 functions.push((span, unwinds.get(&symbol).copied()));
             }
         }
     }
     functions.sort_by_key(|(span, _)| span.address);
     functions
+}
+
+/// The lines of the function that has this place in a part's text.
+fn list_lines(part: &Part, start: u32, size: u32) -> Vec<(u32, SourceLine)> {
+    let runs = &part.image.lines[part.image.lines.partition_point(|run| run.0 < start)..];
+    let runs = runs.iter().take_while(|run| run.0 < start + size).map(|&(offset, line)| {
+        let (file, number) = part.module.declarations.lines.get(line);
+        (offset - start, SourceLine { file: if file.is_empty() { "<text>".into() } else { file.clone() }, number })
+    });
+    runs.collect()
 }
 
 /// Points an error at the last definition of a name.

@@ -32,7 +32,7 @@ pub use context::{Context, Interrupter, Stop};
 pub(crate) use draft::Draft;
 pub use handle::{Function, Module};
 pub use slot::Retired;
-pub use tools::Location;
+pub use tools::{Location, SourceLine};
 pub use types::{FunctionType, HostFunction, HostResult, HostType};
 
 use crate::ir::Signature;

@@ -1,8 +1,8 @@
 //! Appending to a function, one operation at a time. Nothing is checked here; the verifier does that.
 
 use super::{
-    Access, Block, Condition, EdgeData, Exit, ExitKind, Flags, Function, List, Node, Op, Signature, SignatureId, Slot,
-    Symbol, Type, Value,
+    Access, Block, Condition, EdgeData, Exit, ExitKind, Flags, Function, Line, List, Node, Op, Signature, SignatureId,
+    Slot, Symbol, Type, Value,
 };
 
 /// The end of a block's body.
@@ -120,7 +120,7 @@ impl<'f> Cursor<'f> {
     #[inline]
     pub fn exit(&mut self, kind: ExitKind, value: Value, edges: impl IntoIterator<Item = EdgeData>, list: List) {
         let edges = self.function.add_edges(edges);
-        self.function.blocks[self.block].exit = Exit { kind, value, edges, list };
+        self.function.blocks[self.block].exit = Exit { kind, line: Line::NONE, value, edges, list };
     }
 
     #[inline]

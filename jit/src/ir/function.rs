@@ -5,7 +5,7 @@
 
 use index_vec::IndexVec;
 
-use super::{Block, Edge, List, Node, Op, Pool, SignatureId, Slot, Span, Symbol, Type, Value};
+use super::{Block, Edge, Line, List, Node, Op, Pool, SignatureId, Slot, Span, Symbol, Type, Value};
 
 /// How control leaves a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,6 +33,7 @@ pub enum ExitKind {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Exit {
     pub kind: ExitKind,
+    pub line: Line,
     /// What chooses the edge, or `Value::NONE`.
     pub value: Value,
     /// In `Function::edges`.
@@ -122,6 +123,8 @@ pub struct Function {
     pub nodes: IndexVec<Value, Node>,
     /// The block of each node, or `Block::NONE` if it floats.
     pub homes: IndexVec<Value, Block>,
+    /// The lines of the first so many nodes. It is empty unless a tool wants them.
+    pub lines: IndexVec<Value, Line>,
     pub blocks: IndexVec<Block, BlockData>,
     pub edges: IndexVec<Edge, EdgeData>,
     pub cases: Vec<Case>,
@@ -137,6 +140,7 @@ impl Function {
     pub fn clear(&mut self) {
         self.nodes.clear();
         self.homes.clear();
+        self.lines.clear();
         self.blocks.clear();
         self.edges.clear();
         self.cases.clear();
@@ -189,6 +193,20 @@ impl Function {
     pub fn make_alias(&mut self, value: Value, target: Value) {
         self.nodes[value] = Node::new(Op::Alias, self.nodes[value].ty, [target]);
         self.homes[value] = Block::NONE;
+    }
+
+    #[inline]
+    pub fn line(&self, value: Value) -> Line {
+        self.lines.get(value).copied().unwrap_or_default()
+    }
+
+    /// Gives a node a line, unless it has one.
+    #[inline]
+    pub fn credit(&mut self, value: Value, line: Line) {
+        if line != Line::NONE && self.line(value) == Line::NONE {
+            self.lines.resize(self.lines.len().max(value.index() + 1), Line::NONE);
+            self.lines[value] = line;
+        }
     }
 
     /// The value behind any aliases.

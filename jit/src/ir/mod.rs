@@ -6,6 +6,7 @@
 mod cursor;
 pub mod eval;
 mod function;
+mod line;
 mod list;
 mod module;
 mod node;
@@ -15,6 +16,7 @@ mod verify;
 
 pub use cursor::Cursor;
 pub use function::{BlockData, Canary, Case, EdgeData, Exit, ExitKind, Function, SlotData};
+pub use line::{Line, Lines};
 pub use list::{List, Pool, Span};
 pub use module::{Attributes, Data, Declarations, Definition, Linkage, Module, Pointer, SymbolData};
 pub use node::{Access, AtomicOp, Condition, Flags, FloatCondition, Node, Op, Ordering, Rounding};

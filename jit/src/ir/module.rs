@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use index_vec::IndexVec;
 
-use super::{Function, FunctionId, Signature, SignatureId, Symbol};
+use super::{Function, FunctionId, Lines, Signature, SignatureId, Symbol};
 
 /// Who else can see a symbol, and whether another definition can take its place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,6 +119,7 @@ impl SymbolData {
 pub struct Declarations {
     pub symbols: IndexVec<Symbol, SymbolData>,
     pub signatures: IndexVec<SignatureId, Signature>,
+    pub lines: Lines,
     /// Whether some function follows frame pointers to its callers, so that all must keep one.
     #[cfg_attr(feature = "save", serde(skip))]
     pub walks_frames: bool,
@@ -134,6 +135,9 @@ impl Declarations {
         self.symbols.clear();
         self.walks_frames = false;
         self.signatures.clear();
+        if !self.lines.files.is_empty() {
+            self.lines = Lines::default();
+        }
         self.symbols_by_name.clear();
         self.signature_ids.clear();
     }

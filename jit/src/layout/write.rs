@@ -67,7 +67,7 @@ impl Writer<'_> {
                 let invert = taken.0 == self.next || other.0 != self.next && other.1 > taken.1;
                 let (op, taken, other) =
                     if invert { (inst.op.inverse(), other, taken) } else { (inst.op, taken, other) };
-                self.insts.push(Inst::branch(op, inst.rs1, inst.rs2, label(self.allocation, taken.0)));
+                self.insts.push(Inst { op, imm: label(self.allocation, taken.0).raw() as i32, ..inst });
                 self.goto(other.0, frequency * other.1 / (taken.1 + other.1), allowance);
             }
             Exit::End => {}

@@ -6,7 +6,7 @@ use rvjit_abi::Register;
 use rvjit_rt::canary::Routine;
 
 use super::{Label, Opcode};
-use crate::ir::{Slot, Symbol};
+use crate::ir::{Line, Slot, Symbol};
 
 /// A function of the C library that compiled code calls without the module naming it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -189,16 +189,19 @@ impl fmt::Debug for Operand {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Inst {
     pub op: Opcode,
+    pub line: Line,
     pub rd: Operand,
     pub rs1: Operand,
     pub rs2: Operand,
     pub imm: i32,
 }
 
+const _: () = assert!(size_of::<Inst>() == 20);
+
 impl Inst {
     #[inline]
     pub fn new(op: Opcode, rd: impl Into<Operand>, rs1: impl Into<Operand>, rs2: impl Into<Operand>, imm: i32) -> Self {
-        Self { op, rd: rd.into(), rs1: rs1.into(), rs2: rs2.into(), imm }
+        Self { op, line: Line::NONE, rd: rd.into(), rs1: rs1.into(), rs2: rs2.into(), imm }
     }
 
     /// An instruction with no register operand.

@@ -18,7 +18,16 @@ pub struct Compiled {
 impl Compiled {
     /// Compiles a module of LLVM IR text.
     pub fn new(text: impl AsRef<[u8]>, options: &Options) -> Result<Self> {
-        Source::read(text.as_ref())?.compile(options)
+        Source::compile(text.as_ref(), options)
+    }
+
+    /// Tells [`Tools`](crate::Tools) which file its text came from. Unless the text has `!dbg` locations, they show
+    /// that file's lines.
+    #[must_use]
+    pub fn with_file_name(mut self, name: &str) -> Self {
+        let files = &mut self.module.declarations.lines.files;
+        files.iter_mut().filter(|file| file.is_empty()).for_each(|file| *file = name.into());
+        self
     }
 
     /// What a machine needs to run it.

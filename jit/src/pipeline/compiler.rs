@@ -5,9 +5,9 @@ use tracing::debug_span;
 use super::{Options, Pass, Product, Timer};
 use crate::backend::Backend;
 use crate::cfg::{Cfg, Dominators};
-use crate::emit::{Code, Encoder};
+use crate::emit::{Code, Encoder, Runs};
 use crate::frame::{Frame, Stages};
-use crate::ir::{Declarations, Function, Verifier};
+use crate::ir::{Block, Declarations, Function, Verifier};
 use crate::machine::Assembly;
 use crate::opt::{Callees, Optimiser, Summary};
 use crate::{Cpu, Error, ErrorKind, Result};
@@ -33,6 +33,7 @@ pub struct Compiler {
     backend: Backend,
     frame: Frame,
     stages: Stages,
+    runs: Runs,
     encoder: Encoder,
     pub timer: Timer,
 }
@@ -74,7 +75,7 @@ impl Compiler {
         let cpu = if matches!(product, Product::Ir) { context.options.cpu - Cpu::V } else { context.options.cpu };
         self.optimiser.finish(function, context.declarations, cpu, &mut self.cfg, &mut self.timer);
         self.check_optimised(function, context)?;
-        let (Self { cfg, backend, frame, stages, encoder, timer, .. }, Context { declarations, options, .. }) =
+        let (Self { cfg, backend, frame, stages, runs, encoder, timer, .. }, Context { declarations, options, .. }) =
             (self, context);
         check_size(function)?;
         match product {
@@ -100,9 +101,17 @@ impl Compiler {
             return Ok(());
         }
 
+        let has_lines = !function.lines.is_empty();
+        if has_lines {
+            timer.time(Pass::Emit, || runs.mark(assembly));
+        }
         timer.time(Pass::Emit, || encoder.run(assembly, function.symbol, declarations, code))?;
         code.unwind =
             unwinds.then(|| stages.finish(&frame.layout, &code.bytes, |label| encoder.offset_of(label)).into());
+        code.lines.clear();
+        if has_lines {
+            code.lines.extend(runs.finish(function.blocks[Block::ENTRY].exit.line, |label| encoder.offset_of(label)));
+        }
         if let Product::Image(image) = product {
             timer.time(Pass::Link, || image.add(code))?;
         }

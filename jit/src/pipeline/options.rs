@@ -6,15 +6,15 @@ bitflags::bitflags! {
     /// Who is told about compiled code. Each costs time only when it is asked for.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Tools: u8 {
-        /// [`Engine::locate`](crate::Engine::locate) finds the function at an address.
+        /// [`Engine::locate`](crate::Engine::locate) finds the function and the line of source at an address.
         const LOOKUP = 1 << 0;
         /// Panics, C++ exceptions and backtraces pass through compiled frames. It needs the `debug` feature.
         const UNWIND = 1 << 1;
-        /// GDB sees names and frames. It needs the `debug` feature, and includes `UNWIND`.
+        /// GDB sees names, frames and lines of source. It needs the `debug` feature, and includes `UNWIND`.
         const GDB = 1 << 2;
         /// Names are added to `/tmp/perf-PID.map`.
         const PERF_MAP = 1 << 3;
-        /// Names and code are added to `jit-PID.dump`, in `JITDUMPDIR` or else the current folder.
+        /// Names, code and lines are added to `jit-PID.dump`, in `JITDUMPDIR` or else the current folder.
         const JITDUMP = 1 << 4;
     }
 }
@@ -22,6 +22,10 @@ bitflags::bitflags! {
 impl Tools {
     pub(crate) fn need_frames(self) -> bool {
         self.intersects(Self::UNWIND | Self::GDB)
+    }
+
+    pub(crate) fn need_lines(self) -> bool {
+        self.intersects(Self::LOOKUP | Self::GDB | Self::JITDUMP)
     }
 }
 

@@ -16,7 +16,7 @@ use crate::{Cpu, Error, ErrorKind, Result};
 
 const MAGIC: &[u8; 8] = b"\x7frvjit\r\n";
 /// Raise it with any change to a type that is saved, or to what compiled code expects of the runtime.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header<'a> {

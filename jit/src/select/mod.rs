@@ -26,7 +26,7 @@ use self::demand::Demand;
 use self::form::Form;
 use crate::cfg::{Cfg, Frequencies, Loop};
 use crate::index::Table;
-use crate::ir::{Block, Declarations, Flags, Function, Node, Op, Span, Value};
+use crate::ir::{Block, Declarations, Flags, Function, Line, Node, Op, Span, Value};
 use crate::machine::{Inst, Label, Opcode, Operand, Routine, Section, Virtual};
 
 /// How long a chain of nodes may follow its one use into a later block.
@@ -141,7 +141,9 @@ impl<'a> Selector<'a> {
         }
         self.function.params(block).iter().for_each(|&param| self.define_anchors(param));
         if block == Block::ENTRY {
+            let start = self.routine.insts.len();
             self.tile(Value::NONE, Self::receive_params);
+            self.routine.insts[start..].iter_mut().for_each(|inst| inst.line = Line::NONE);
         }
         self.push(Inst::label(label));
         if !self.only_returns(block) {
@@ -167,8 +169,19 @@ impl<'a> Selector<'a> {
         if let Some(tiles) = &mut self.state.tiles {
             tiles.push(graph::Tile { block: self.block, root, insts: self.routine.insts[start..].to_vec() });
         }
+        if !self.function.lines.is_empty() {
+            self.stamp(root, start);
+        }
         self.routine.insts[start..].reverse();
         result
+    }
+
+    /// Gives the instructions from `start` on the line of `root`, or of the block's exit if that is `Value::NONE`.
+    #[cold]
+    fn stamp(&mut self, root: Value, start: usize) {
+        let exit = &self.function.blocks[self.block].exit;
+        let line = if root == Value::NONE { exit.line } else { self.function.line(root) };
+        self.routine.insts[start..].iter_mut().for_each(|inst| inst.line = line);
     }
 
     /// Computes a value into `rd`, extended as its users expect.

@@ -21,7 +21,9 @@ impl<'s> Reader<'s> {
     pub(super) fn body(&mut self, body: &Body<'s>) -> Result<()> {
         self.begin_function(body.text.len() as u32);
         self.lexer = self.lexer.moved_to(body.text.start);
-        self.positions.iter_mut().for_each(|positions| _ = positions.push(Positions::default()));
+        self.positions
+            .iter_mut()
+            .for_each(|positions| _ = positions.push(Positions { end: body.text.end, ..Positions::default() }));
         self.lexer.expect(b'{')?;
         let at = self.lexer.at();
         self.parameters(body)?;

@@ -193,7 +193,7 @@ impl Reader<'_> {
     #[inline(always)]
     fn end_block(&mut self, kind: ExitKind, value: Value, first: Edge, list: Span) {
         let edges = Span::new(first.index()..self.function.edges.len());
-        self.function.blocks[self.block].exit = Exit { kind, value, edges, list };
+        self.function.blocks[self.block].exit = Exit { kind, value, edges, list, ..Exit::default() };
     }
 
     /// Takes the attachments of a terminator, and weighs its edges by them.

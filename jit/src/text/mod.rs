@@ -17,6 +17,7 @@ mod flow;
 mod intrinsic;
 mod lexer;
 mod limits;
+mod lines;
 mod locals;
 mod memory;
 mod metadata;
@@ -49,11 +50,18 @@ pub fn read_with_positions(source: &[u8]) -> Result<(Module, IndexVec<FunctionId
     Ok((reader.module, reader.positions.unwrap_or_default()))
 }
 
+/// Reads the same module as [`read`], with the lines of source that its instructions came from.
+pub fn read_with_lines(source: &[u8]) -> Result<Module> {
+    Ok(Reader::new(source, Some(IndexVec::new()))?.read()?.with_lines(source))
+}
+
 /// The byte offsets of the instructions that a function's nodes and exits were read from.
 #[derive(Clone, Debug, Default)]
 pub struct Positions {
     pub nodes: IndexVec<Value, u32>,
     pub exits: IndexVec<Block, u32>,
+    /// Where the function ends.
+    pub end: u32,
 }
 
 struct Reader<'s> {

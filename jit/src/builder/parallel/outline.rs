@@ -47,6 +47,7 @@ impl Builder {
             enclosing.push((around.owner, parent));
             let id = work.begin_function(symbol, self.caller())?;
             work.draft.module.declarations.symbols[symbol].linkage = Linkage::Internal;
+            work.bodies[id].line = work.bodies[parent].line;
             work.bodies[id].outlined = Some(Box::new(Outlined { enclosing, may_capture, ..Outlined::default() }));
             work.bodies[self.root].active = id;
             Ok(())

@@ -1,4 +1,4 @@
-//! GDB's JIT interface: a list of small ELF files in memory, each with one unit's names and unwind table.
+//! GDB's JIT interface: a list of small ELF files in memory, each with one unit's names, unwind table and lines.
 
 use std::ptr::null_mut;
 
@@ -8,8 +8,8 @@ use object::{
     elf,
 };
 
-use super::Span;
 use super::unwind::Table;
+use super::{Span, dwarf, printable};
 use crate::engine::lock::Lock;
 use crate::frame::Unwind;
 
@@ -108,9 +108,13 @@ fn symbol_file(functions: &[(Span, Option<&Unwind>)], table: &Table) -> Option<V
     file.append_section_bss(text, (last.address + last.size - start) as u64, 2);
     let frames = file.add_section(Vec::new(), b".eh_frame".into(), SectionKind::ReadOnlyData);
     file.append_section_data(frames, table.bytes(), 8);
+    for (name, bytes) in dwarf::sections(functions.iter().map(|(span, _)| span)).unwrap_or_default() {
+        let section = file.add_section(Vec::new(), name.into(), SectionKind::Debug);
+        file.set_section_data(section, bytes, 1);
+    }
     for (span, _) in functions {
         file.add_symbol(Symbol {
-            name: span.printable_name().into(),
+            name: printable(&span.name).into(),
             value: (span.address - start) as u64,
             size: span.size as u64,
             kind: SymbolKind::Text,

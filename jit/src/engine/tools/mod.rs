@@ -1,11 +1,14 @@
 //! Telling unwinders, debuggers and profilers about loaded code. None of this runs unless [`Tools`] asks for it.
 
 #[cfg(feature = "debug")]
+mod dwarf;
+#[cfg(feature = "debug")]
 mod gdb;
 mod perf;
 #[cfg(feature = "debug")]
 mod unwind;
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::Engine;
@@ -22,17 +25,36 @@ pub struct Location {
     pub function: Arc<str>,
     /// The bytes from its entry to the address.
     pub offset: usize,
-    /// The byte offset of its definition, if it was read from text.
-    pub origin: Option<usize>,
+    /// What the instruction there was compiled from, if that is known.
+    pub line: Option<SourceLine>,
+}
+
+/// A line as [`Builder::at`](crate::builder::Builder::at) or a `!dbg` location gave it, or else a line of IR text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// For IR text, it is `<text>` unless [`Compiled::with_file_name`](crate::Compiled::with_file_name) says otherwise.
+    pub file: Arc<str>,
+    /// Counted from one.
+    pub number: u32,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.line {
+            Some(SourceLine { file, number }) => write!(f, "{} at {file}:{number}", self.function),
+            None => write!(f, "{}+{:#x}", self.function, self.offset),
+        }
+    }
 }
 
 /// A function at its final address.
 #[derive(Clone)]
 pub struct Span {
     pub name: Arc<str>,
-    pub origin: Option<u32>,
     pub address: usize,
     pub size: usize,
+    /// The offset at which each line's run of code starts, in order. The first is zero.
+    pub lines: Vec<(u32, SourceLine)>,
 }
 
 /// What the tools know of one unit. Dropping it makes them forget.
@@ -51,9 +73,32 @@ impl Engine {
     ///
     /// It takes a lock, and so is not for signal handlers.
     pub fn locate(&self, address: *const u8) -> Option<Location> {
-        let span = self.0.names.with(|names| Some(names.spans.range(..=address.addr()).next_back()?.1.clone()))?;
-        let (offset, origin) = (address.addr() - span.address, span.origin.map(|origin| origin as usize));
-        (offset < span.size).then_some(Location { function: span.name, offset, origin })
+        self.0.names.with(|names| {
+            let (_, span) = names.spans.range(..=address.addr()).next_back()?;
+            let offset = Some(address.addr() - span.address).filter(|&offset| offset < span.size)?;
+            let begun = &span.lines[..span.lines.partition_point(|run| run.0 as usize <= offset)];
+            Some(Location { function: span.name.clone(), offset, line: begun.last().map(|run| run.1.clone()) })
+        })
+    }
+
+    /// The compiled frames of this thread's stack, innermost first, each at its call. The host's own frames are left
+    /// out. It is an error unless the engine has [`Tools::LOOKUP`] and [`Tools::UNWIND`].
+    pub fn backtrace(&self) -> Result<Vec<Location>> {
+        let tools = self.options().tools;
+        if !tools.contains(Tools::LOOKUP) || !tools.need_frames() {
+            return Err(Error::new(ErrorKind::Invalid, "a backtrace needs the tools `LOOKUP` and `UNWIND`"));
+        }
+        let mut returns = Vec::new();
+        while returns.len() == returns.capacity() {
+            returns = Vec::with_capacity(4 * returns.len().max(64));
+            let room = returns.capacity().try_into().unwrap_or(libc::c_int::MAX);
+            // SAFETY: it writes as many addresses as it says, and no more than there is room for.
+            unsafe {
+                let count = libc::backtrace(returns.as_mut_ptr(), room);
+                returns.set_len(count as usize);
+            }
+        }
+        Ok(returns.into_iter().filter_map(|after| self.locate(after.cast::<u8>().wrapping_sub(1))).collect())
     }
 
     /// Announces functions that are executable, in the order of their addresses.
@@ -93,9 +138,10 @@ impl Drop for Registration {
     }
 }
 
-impl Span {
-    /// Its name, with what would end a line or a C string spelt out.
-    fn printable_name(&self) -> String {
-        self.name.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { String::from(c) }).collect()
+/// A name, with what would end a line or a C string spelt out.
+fn printable(name: &str) -> String {
+    if !name.contains(char::is_control) {
+        return name.into();
     }
+    name.chars().map(|c| if c.is_control() { c.escape_default().collect() } else { String::from(c) }).collect()
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use memmap2::{Mmap, MmapOptions};
 
-use super::Span;
+use super::{Span, printable};
 use crate::engine::lock::Lock;
 
 /// The open files of one process.
@@ -35,7 +35,7 @@ fn create(path: &Path) -> io::Result<File> {
 }
 
 pub fn add_to_map<'a>(spans: impl Iterator<Item = &'a Span>) -> io::Result<()> {
-    let line = |span: &Span| format!("{:x} {:x} {}\n", span.address, span.size, span.printable_name());
+    let line = |span: &Span| format!("{:x} {:x} {}\n", span.address, span.size, printable(&span.name));
     let lines: String = spans.map(line).collect();
     with_files(|Files { process, map, .. }| {
         let file = map.take().map_or_else(|| create(format!("/tmp/perf-{process}.map").as_ref()), Ok)?;
@@ -44,30 +44,40 @@ pub fn add_to_map<'a>(spans: impl Iterator<Item = &'a Span>) -> io::Result<()> {
 }
 
 pub fn add_to_dump<'a>(mut spans: impl Iterator<Item = &'a Span>) -> io::Result<()> {
-    const CODE_LOAD: u32 = 0;
-    const FIXED_SIZE: usize = 56;
     with_files(|Files { process, dump, count, .. }| {
         let started = dump.take().map_or_else(|| start_dump(*process), Ok)?;
         let (file, _) = dump.insert(started);
         spans.try_for_each(|span| {
-            // SAFETY: the code is readable, and its unit is not yet anyone's to drop. `gettid` has no preconditions.
-            let (code, thread) =
-                unsafe { (std::slice::from_raw_parts(span.address as *const u8, span.size), libc::gettid()) };
-            let (name, address) = (span.printable_name() + "\0", span.address as u64);
-            let size = (FIXED_SIZE + name.len() + code.len()) as u32;
             *count += 1;
-            let head = [
-                pair(CODE_LOAD, size),
-                now(),
-                pair(*process, thread as u32),
-                address,
-                address,
-                span.size as u64,
-                *count,
-            ];
-            file.write_all(&[head.map(u64::to_le_bytes).as_flattened(), name.as_bytes(), code].concat())
+            file.write_all(&[lines_record(span).unwrap_or_default(), code_record(span, *process, *count)].concat())
         })
     })
+}
+
+/// It must come before the function's code.
+fn lines_record(span: &Span) -> Option<Vec<u8>> {
+    const DEBUG_INFO: u32 = 2;
+    // `perf` ends the table at the last entry, so one more stands at the function's end.
+    let end = (span.size as u32, span.lines.last()?.1.clone());
+    let mut entries = Vec::new();
+    for (offset, line) in span.lines.iter().chain([&end]) {
+        entries.extend([span.address as u64 + u64::from(*offset), pair(line.number, 0)].map(u64::to_le_bytes).concat());
+        entries.extend(printable(&line.file).bytes().chain([0]));
+    }
+    Some(record(DEBUG_INFO, &[span.address as u64, span.lines.len() as u64 + 1], &entries))
+}
+
+fn code_record(span: &Span, process: u32, index: u64) -> Vec<u8> {
+    const CODE_LOAD: u32 = 0;
+    // SAFETY: the code is readable, and its unit is not yet anyone's to drop. `gettid` has no preconditions.
+    let (code, thread) = unsafe { (std::slice::from_raw_parts(span.address as *const u8, span.size), libc::gettid()) };
+    let fields = [pair(process, thread as u32), span.address as u64, span.address as u64, span.size as u64, index];
+    record(CODE_LOAD, &fields, &[printable(&span.name).as_bytes(), &[0], code].concat())
+}
+
+fn record(kind: u32, fields: &[u64], rest: &[u8]) -> Vec<u8> {
+    let head = [pair(kind, (size_of::<[u64; 2]>() + size_of_val(fields) + rest.len()) as u32), now()];
+    head.iter().chain(fields).flat_map(|word| word.to_le_bytes()).chain(rest.iter().copied()).collect()
 }
 
 fn start_dump(process: u32) -> io::Result<(File, Mmap)> {

@@ -70,6 +70,7 @@ impl Inliner {
                 *operand = self.operand(function, callee, *operand);
             }
             self.values[value] = function.append(self.blocks[source], node);
+            function.credit(self.values[value], callee.line(value));
         }
     }
 

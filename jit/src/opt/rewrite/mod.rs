@@ -134,6 +134,7 @@ impl Walk<'_> {
             let result = self.rewrite(node, value);
             if result != value && node.ty != Type::Void {
                 self.function.make_alias(value, result);
+                self.function.credit(result, self.function.line(value));
             }
         }
         set_body(self.function, self.block, &self.tables.body);

@@ -42,6 +42,7 @@ impl Copier {
                 node = Node::call(node.ty, node.signature(), operands).with_flags(node.flags);
             }
             self.note(value, function.append(copy, node));
+            function.credit(self.newest[value], function.line(value));
         }
         let first_edge = function.edges.len();
         for edge in exit.edges() {
