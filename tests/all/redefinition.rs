@@ -1,13 +1,13 @@
 //! Functions whose bodies come late or change.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use rvjit::builder::Attribute;
-use rvjit::{Engine, ErrorKind, Function, Result};
+use rvjit::{Engine, ErrorKind, Function, Options, Result, Tools};
 
-use crate::harness::in_own_process;
 use crate::linking::{constant, load, successor};
 
 type Nullary = Function<fn() -> i64>;
@@ -63,14 +63,18 @@ fn preparing_returns_the_error_and_can_be_tried_again() {
 }
 
 #[test]
-fn a_first_call_that_cannot_compile_says_why() {
-    let Some(outcome) = in_own_process(&[]) else {
-        let lazy = Engine::new().unwrap().lazy("late", |engine| load(engine, &successor("f", "gone"))?.function("f"));
-        call(&lazy.unwrap());
-        return;
-    };
-    assert_eq!(outcome.signal, Some(libc::SIGABRT));
-    assert!(outcome.stderr.contains("\"late\"") && outcome.stderr.contains("\"gone\""), "{outcome:?}");
+fn a_first_call_that_cannot_compile_panics_and_can_be_tried_again() {
+    for tools in [Tools::empty(), Tools::UNWIND] {
+        let engine = Engine::with_options(Options { tools, ..Options::default() }).unwrap();
+        let mut entry = engine.lazy("late", |engine| load(engine, &successor("f", "gone"))?.function("f")).unwrap();
+        if tools == Tools::UNWIND {
+            entry = load(&engine, &successor("caller", "late")).unwrap().function("caller").unwrap();
+        }
+        let message = catch_unwind(AssertUnwindSafe(|| call(&entry))).unwrap_err().downcast::<String>().unwrap();
+        assert!(message.contains("\"late\"") && message.contains("\"gone\""), "{message}");
+        let _found = load(&engine, &constant("gone", 10)).unwrap();
+        assert_eq!(call(&entry), 11 + i64::from(tools == Tools::UNWIND));
+    }
 }
 
 #[test]

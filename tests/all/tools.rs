@@ -142,6 +142,8 @@ fn a_panic_passes_through_compiled_frames_and_restores_registers() {
     extern "C-unwind" fn fail(code: i64) -> i64 {
         resume_unwind(Box::new(code))
     }
+    let refused = engine(Tools::empty()).define_function("fail", fail as extern "C-unwind" fn(i64) -> i64);
+    assert!(refused.unwrap_err().to_string().contains("UNWIND"));
     let engine = engine(Tools::UNWIND);
     engine.define_function("fail", fail as extern "C-unwind" fn(i64) -> i64).unwrap();
     // What lives across the calls is in preserved registers, which the catcher needs back.
@@ -173,6 +175,37 @@ fn a_panic_passes_through_compiled_frames_and_restores_registers() {
     let bare = Compiled::new(constant("f", 1), &Options::default()).unwrap();
     // SAFETY: it has no constructors.
     assert!(unsafe { engine.link([bare]) }.unwrap_err().to_string().contains("unwind information"));
+}
+
+#[test]
+fn a_cxx_exception_passes_through_compiled_frames_and_a_lazy_slot() {
+    let folder = Folder::new();
+    let source = r#"
+        extern "C" long pitch(long number) { throw number; }
+        extern "C" long field(long (*between)(long), long number) {
+            try { return between(number); } catch (long caught) { return caught * 100 + number; }
+        }"#;
+    let library = folder.path("library.so");
+    let mut compiler = Command::new("riscv64-linux-gnu-g++");
+    compiler
+        .args(["-O2", "-shared", "-fPIC", "-o"])
+        .arg(&library)
+        .arg(folder.write("library.cc", source))
+        .stdout_text();
+    let engine = engine(Tools::UNWIND);
+    // SAFETY: the library has no constructors but those of C++.
+    unsafe { engine.load_library(library) }.unwrap();
+    let between = engine.lazy("between", |engine| {
+        let f = engine.function::<fn(i64) -> i64>("body");
+        let [number] = f.params();
+        f.ret(f.mul(f.call(f.import::<fn(i64) -> i64>("pitch"), f.add(number, 1)), number));
+        f.compile()
+    });
+    let f = engine.function::<fn(i64) -> i64>("outer");
+    let ([number], between) = (f.params(), f.import_function(&between.unwrap()));
+    f.ret(f.sub(f.call(f.import::<fn(*const u8, i64) -> i64>("field"), (between, number)), f.mul(number, 1000)));
+    // SAFETY: the exception is caught before it reaches the host.
+    assert_eq!(unsafe { f.compile().unwrap().call(6) }, 706 - 6000);
 }
 
 #[test]

@@ -14,7 +14,7 @@ impl Engine {
     /// [`Function::redefine`] later links the exit to compiled code.
     pub fn exit<H: HostFunction>(&self, name: &str, handler: H) -> Result<Function<H::Type>> {
         let f = self.function::<H::Type>(name).with(Attribute::Redefinable);
-        let address = f.constant_bits(Type::Ptr, handler.address() as u128);
+        let address = f.constant_bits(Type::Ptr, self.admit(name, handler)? as u128);
         f.tail_call(Callee { address: address.into(), ..f.callee() }, f.param_values());
         f.compile()
     }

@@ -2,6 +2,7 @@
 //!
 //! Nothing that another thread can see changes until the code is executable, so a failure leaves no trace.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -10,11 +11,9 @@ use smallvec::SmallVec;
 use super::memory::{Area, Plan, Unsealed};
 use super::resolve::{Needs, Resolver};
 use super::thread_local::{Storage, Template, Variable};
-use super::tools::{SourceLine, Span};
 use super::unit::{Definition, Export, Item, Unit, Visibility, defined_twice};
-use super::{Engine, Module, stubs};
+use super::{Engine, Module, stubs, tools};
 use crate::emit::{Image, Import, Linker, Section, Target};
-use crate::frame::Unwind;
 use crate::ir::{self, Attributes, Linkage, Symbol};
 use crate::{Error, Result};
 
@@ -29,8 +28,8 @@ pub struct Part<'a> {
 pub struct Placed {
     /// Of each section, within its area.
     offsets: [usize; Section::ALL.len()],
-    /// The offset of its room for stubs in the code area.
-    stubs: usize,
+    /// Its stubs so far, in the room that it has for them in the code area.
+    pub stubs: Range<usize>,
     /// Its own thread-local variables.
     pub variables: HashMap<Symbol, Variable>,
 }
@@ -83,7 +82,7 @@ impl Placed {
         let hooks = part.module.constructors.len() + part.module.destructors.len();
         let imports: HashSet<_> = targets.filter_map(import_of).collect();
         let stubs = plan.reserve(Area::Code, (imports.len() + hooks) * stubs::JUMP_SIZE, 8);
-        Self { offsets, stubs, variables: HashMap::default() }
+        Self { offsets, stubs: stubs..stubs, variables: HashMap::default() }
     }
 
     pub fn start(&self, section: Section, memory: &Unsealed) -> usize {
@@ -136,7 +135,7 @@ impl Engine {
         keep_strongest(&mut exports, parts)?;
 
         let (mut needs, mut hooks) = (Needs::default(), Hooks::default());
-        for (index, (part, placed)) in parts.iter_mut().zip(&places).enumerate() {
+        for (index, (part, placed)) in parts.iter_mut().zip(&mut places).enumerate() {
             let resolver = Resolver {
                 engine: self,
                 declarations: &part.module.declarations,
@@ -146,7 +145,6 @@ impl Engine {
                 needs: &mut needs,
                 memory: &mut memory,
                 known: HashMap::default(),
-                next_stub: placed.stubs,
             };
             fill_in(part, resolver, &mut hooks).map_err(|error| error.in_module(index))?;
         }
@@ -155,9 +153,9 @@ impl Engine {
         self.settle(&mut exports, &redefinitions, &mut needs, parts);
 
         let wanted = !self.options().tools.is_empty();
-        let functions = wanted.then(|| list_functions(parts, &places, &memory));
+        let spans = wanted.then(|| tools::spans_of(parts, &places, &memory));
         let mut unit = Unit::new(&self.0.names, exports, Some(memory.seal()?));
-        unit.registration = functions.map(|functions| self.announce(&functions)).transpose()?.map(Box::new);
+        unit.registration = spans.map(|spans| self.announce(spans)).transpose()?;
         (unit.dependencies, unit.variables) = (needs.units, needs.variables);
         unit.has_handlers = (needs.has_handlers || !hooks.destructors.is_empty()).into();
         Ok((self.publish(unit, redefinitions, parts)?, hooks))
@@ -246,34 +244,6 @@ fn keep_strongest(exports: &mut Vec<Export>, parts: &[Part]) -> Result<()> {
     }
     exports.dedup_by(|x, y| x.name == y.name);
     Ok(())
-}
-
-/// The batch's functions, in the order of their addresses.
-fn list_functions<'a>(parts: &'a [Part], places: &[Placed], memory: &Unsealed) -> Vec<(Span, Option<&'a Unwind>)> {
-    let mut functions = Vec::new();
-    for (part, placed) in parts.iter().zip(places) {
-        let unwinds: HashMap<_, _> = part.image.unwinds.iter().map(|(symbol, unwind)| (*symbol, unwind)).collect();
-        for (symbol, data) in part.module.declarations.symbols.iter_enumerated() {
-            if let (ir::Definition::Function(_), Some(extent)) = (&data.definition, part.image.symbols[symbol]) {
-                let address = placed.start(Section::Text, memory) + extent.address.offset as usize;
-                let lines = list_lines(part, extent.address.offset, extent.size);
-                let span = Span { name: data.name.clone(), address, size: extent.size as usize, lines };
-                functions.push((span, unwinds.get(&symbol).copied()));
-            }
-        }
-    }
-    functions.sort_by_key(|(span, _)| span.address);
-    functions
-}
-
-/// The lines of the function that has this place in a part's text.
-fn list_lines(part: &Part, start: u32, size: u32) -> Vec<(u32, SourceLine)> {
-    let runs = &part.image.lines[part.image.lines.partition_point(|run| run.0 < start)..];
-    let runs = runs.iter().take_while(|run| run.0 < start + size).map(|&(offset, line)| {
-        let (file, number) = part.module.declarations.lines.get(line);
-        (offset - start, SourceLine { file: if file.is_empty() { "<text>".into() } else { file.clone() }, number })
-    });
-    runs.collect()
 }
 
 /// Points an error at the last definition of a name.

@@ -93,9 +93,19 @@ impl Engine {
         self.0.allowance.used()
     }
 
-    /// Lets code that is loaded later call a function of the host by name.
+    /// Lets code that is loaded later call a function of the host by name. One that is `extern "C-unwind"` is
+    /// refused unless the engine has [`Tools::UNWIND`](crate::Tools::UNWIND).
     pub fn define_function<H: HostFunction>(&self, name: &str, function: H) -> Result<()> {
-        self.define(name, Item::Function(function.address(), H::Type::signature()))
+        self.define(name, Item::Function(self.admit(name, function)?, H::Type::signature()))
+    }
+
+    /// The address of a function of the host, unless it may unwind into frames that cannot be unwound.
+    pub(crate) fn admit<H: HostFunction>(&self, name: &str, function: H) -> Result<usize> {
+        if H::UNWINDS && !self.options().tools.need_frames() {
+            let message = format_args!("{name:?} is `extern \"C-unwind\"`, which needs the tool `UNWIND`");
+            return Err(Error::new(ErrorKind::Invalid, message));
+        }
+        Ok(function.address())
     }
 
     /// Gives a name to any address of the host: data, or a function that [`HostFunction`] cannot describe.
@@ -125,8 +135,10 @@ impl Engine {
     /// A redefinable function whose body `compile` makes when it is first called.
     ///
     /// Other code can refer to it by name at once, so this also serves to declare functions that call each other.
-    /// A first call has no way to return an error of `compile`, and aborts the process with its message;
-    /// [`Function::prepare`] returns it.
+    ///
+    /// # Panics
+    /// A first call panics with an error of `compile`, and leaves the function lazy; [`Function::prepare`] returns
+    /// the error instead. To pass compiled frames, the panic needs [`Tools::UNWIND`](crate::Tools::UNWIND).
     pub fn lazy<F: FunctionType>(
         &self,
         name: &str,

@@ -29,7 +29,7 @@ pub struct Needs {
 pub struct Resolver<'a> {
     pub engine: &'a Engine,
     pub declarations: &'a Declarations,
-    pub placed: &'a Placed,
+    pub placed: &'a mut Placed,
     /// Symbols that the builder has tied to a definition, whatever their names.
     pub bindings: &'a [(Symbol, Definition)],
     /// Those of the whole batch, sorted by name.
@@ -38,8 +38,6 @@ pub struct Resolver<'a> {
     pub memory: &'a mut Unsealed,
     /// The address of each import that has been asked for, and of its stub if it has one.
     pub known: HashMap<Import, (u64, Option<u64>)>,
-    /// The offset of the next free stub in the code area.
-    pub next_stub: usize,
 }
 
 impl Resolver<'_> {
@@ -99,9 +97,9 @@ impl Resolver<'_> {
     }
 
     fn add_stub(&mut self, target: u64, fourth_argument: Option<u64>) -> u64 {
-        let offset = self.next_stub;
-        self.next_stub += stubs::JUMP_SIZE;
-        self.memory.bytes(Area::Code)[offset..self.next_stub].copy_from_slice(&stubs::jump(target, fourth_argument));
+        let (offset, stub) = (self.placed.stubs.end, stubs::jump(target, fourth_argument));
+        self.placed.stubs.end += stub.len();
+        self.memory.bytes(Area::Code)[offset..self.placed.stubs.end].copy_from_slice(&stub);
         (self.memory.start(Area::Code) + offset) as u64
     }
 }

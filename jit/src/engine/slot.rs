@@ -9,10 +9,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use once_cell::sync::OnceCell;
-
 use super::lock::Lock;
-use super::memory::{Allowance, Area, Memory, Plan};
+use super::memory::{Area, Plan};
+use super::tools::Span;
 use super::unit::{Definition, Export, Item, Unit, Visibility};
 use super::{Core, Engine, stubs};
 use crate::ir::Signature;
@@ -90,7 +89,6 @@ impl Engine {
         visibility: Visibility,
         source: Option<Source>,
     ) -> Result<Arc<Unit>> {
-        let first_call = first_call()?;
         let mut plan = Plan::default();
         plan.reserve(Area::Code, stubs::SLOT_SIZE, 4);
         plan.reserve(Area::Data, size_of::<Words>(), align_of::<Words>());
@@ -98,13 +96,17 @@ impl Engine {
         let (stub, words) = (memory.start(Area::Code), memory.start(Area::Data));
         memory.bytes(Area::Code).copy_from_slice(&stubs::slot((words - stub) as i32));
 
+        let span = (!self.options().tools.is_empty())
+            .then(|| Span::bare(format!("rvjit.slot.{name}"), stub, stubs::SLOT_SIZE));
         let export = Export { name, item: Item::Function(stub, signature), visibility };
         let mut unit = Unit::new(&self.0.names, vec![export], Some(memory.seal()?));
+        unit.registration = span.map(|span| self.announce(vec![span])).transpose()?;
         let state = Lock::new(State { source, ..State::default() });
         unit.slot = Some(Slot { words, engine: Arc::downgrade(&self.0), state });
         let unit = Arc::new(unit);
+        let target = (first_call as *const ()).addr().into();
         // SAFETY: the unit's data is there for this, and no code can reach it yet.
-        unsafe { (words as *mut Words).write(Words { target: first_call.into(), unit: Arc::as_ptr(&unit) }) };
+        unsafe { (words as *mut Words).write(Words { target, unit: Arc::as_ptr(&unit) }) };
         self.0.kept.with(|kept| {
             if kept.slots.len() == kept.slots.capacity() {
                 kept.slots.retain(|slot| slot.strong_count() > 0);
@@ -175,25 +177,51 @@ impl Slot {
     }
 }
 
-/// The address of the code that every slot leads to until it has a body.
-fn first_call() -> Result<usize> {
-    extern "C" fn resolve(words: &Words) -> usize {
-        // SAFETY: whoever calls a slot keeps its unit alive.
-        let unit = unsafe { &*words.unit };
-        if let Some(Err(error)) = unit.slot.as_ref().map(Slot::prepare) {
-            eprintln!("rvjit: cannot make the first call to {:?}: {error}", unit.exports[0].name);
-            std::process::abort();
-        }
-        words.target.load(Acquire)
+/// Prepares the slot that has these words, and gives its body.
+#[cfg_attr(not(target_arch = "riscv64"), expect(dead_code, reason = "only RISC-V code calls it"))]
+extern "C-unwind" fn resolve(words: &Words) -> usize {
+    // SAFETY: whoever calls a slot keeps its unit alive.
+    let unit = unsafe { &*words.unit };
+    if let Some(Err(error)) = unit.slot.as_ref().map(Slot::prepare) {
+        panic!("cannot make the first call to {:?}: {error}", unit.exports[0].name);
     }
-    static CODE: OnceCell<Memory> = OnceCell::new();
-    let memory = CODE.get_or_try_init(|| {
-        let code = stubs::first_call(resolve as *const () as u64);
-        let mut plan = Plan::default();
-        plan.reserve(Area::Code, code.len(), 8);
-        let mut memory = Arc::new(Allowance::new(usize::MAX, false)).allocate(&plan)?;
-        memory.bytes(Area::Code).copy_from_slice(&code);
-        memory.seal()
-    })?;
-    Ok(memory.start(Area::Code))
+    words.target.load(Acquire)
 }
+
+/// Where a slot leads until it has a body. It carries on to the address that `resolve` gives for the words at `t2`,
+/// with the arguments as they were.
+#[cfg(target_arch = "riscv64")]
+#[unsafe(naked)]
+unsafe extern "C-unwind" fn first_call() {
+    std::arch::naked_asm!(
+        ".option push",
+        ".option arch, +d",
+        ".cfi_startproc",
+        "addi sp, sp, -144",
+        ".cfi_def_cfa_offset 144",
+        "sd ra, 128(sp)",
+        ".cfi_rel_offset ra, 128",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "sd a\\n, 8 * \\n(sp)",
+        "fsd fa\\n, 64 + 8 * \\n(sp)",
+        ".endr",
+        "mv a0, t2",
+        "call {resolve}",
+        "mv t1, a0",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "ld a\\n, 8 * \\n(sp)",
+        "fld fa\\n, 64 + 8 * \\n(sp)",
+        ".endr",
+        "ld ra, 128(sp)",
+        "addi sp, sp, 144",
+        ".cfi_restore ra",
+        ".cfi_def_cfa_offset 0",
+        "jr t1",
+        ".cfi_endproc",
+        ".option pop",
+        resolve = sym resolve,
+    );
+}
+
+#[cfg(not(target_arch = "riscv64"))]
+fn first_call() {}

@@ -41,25 +41,3 @@ pub fn slot(distance: i32) -> Vec<u8> {
     assemble!(code; auipc t2, distance - low; ld t1, [t2, low]; addi t2, t2, low; jr t1);
     code.finalize()
 }
-
-/// Where a slot leads before it has a body: this calls `resolve` with the slot's word, and then carries on to the
-/// address that it returns, with the arguments as they were.
-#[allow(clippy::useless_conversion, reason = "dynasm converts each register number")]
-pub fn first_call(resolve: u64) -> Vec<u8> {
-    const FRAME: i32 = 2 * 8 * 8 + 16;
-    const TARGET: i32 = 256;
-    let arguments = || (10u8..18).zip((0..).step_by(16));
-    let mut code = SimpleAssembler::new();
-    assemble!(code; auipc t1, 0; addi sp, sp, -FRAME; sd ra, [sp, FRAME - 8]);
-    for (register, offset) in arguments() {
-        assemble!(code; sd X(register), [sp, offset]; fsd F(register), [sp, offset + 8]);
-    }
-    assemble!(code; ld t1, [t1, TARGET]; mv a0, t2; jalr t1; mv t1, a0);
-    for (register, offset) in arguments() {
-        assemble!(code; ld X(register), [sp, offset]; fld F(register), [sp, offset + 8]);
-    }
-    assemble!(code; ld ra, [sp, FRAME - 8]; addi sp, sp, FRAME; jr t1);
-    code.align(TARGET as usize, 0);
-    code.push_u64(resolve);
-    code.finalize()
-}

@@ -114,6 +114,9 @@ pub trait HostFunction: Copy + Sealed {
     type Type: FunctionType;
 
     #[doc(hidden)]
+    const UNWINDS: bool;
+
+    #[doc(hidden)]
     fn address(self) -> usize;
 }
 
@@ -149,16 +152,17 @@ macro_rules! function_types {
             }
         }
 
-        function_types!(@host [$($ty)*] extern "C");
-        function_types!(@host [$($ty)*] extern "C-unwind");
-        function_types!(@host [$($ty)*] unsafe extern "C");
-        function_types!(@host [$($ty)*] unsafe extern "C-unwind");
+        function_types!(@host [$($ty)*] false extern "C");
+        function_types!(@host [$($ty)*] true extern "C-unwind");
+        function_types!(@host [$($ty)*] false unsafe extern "C");
+        function_types!(@host [$($ty)*] true unsafe extern "C-unwind");
     };
-    (@host [$($ty:ident)*] $($qualifier:tt)*) => {
+    (@host [$($ty:ident)*] $unwinds:literal $($qualifier:tt)*) => {
         impl<$($ty: HostType,)* R: HostResult> Sealed for $($qualifier)* fn($($ty),*) -> R {}
 
         impl<$($ty: HostType,)* R: HostResult> HostFunction for $($qualifier)* fn($($ty),*) -> R {
             type Type = fn($($ty),*) -> R;
+            const UNWINDS: bool = $unwinds;
 
             fn address(self) -> usize {
                 self as usize

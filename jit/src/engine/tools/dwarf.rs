@@ -10,8 +10,8 @@ use super::{Span, printable};
 const ENCODING: Encoding = Encoding { format: Format::Dwarf32, version: 4, address_size: 8 };
 
 /// The name and contents of each section, for functions in the order of their addresses. Without lines there are none.
-pub fn sections<'a>(spans: impl Iterator<Item = &'a Span>) -> Option<Vec<(&'static str, Vec<u8>)>> {
-    let spans: Vec<_> = spans.filter(|span| !span.lines.is_empty()).collect();
+pub fn sections(spans: &[Span]) -> Option<Vec<(&'static str, Vec<u8>)>> {
+    let spans: Vec<_> = spans.iter().filter(|span| !span.lines.is_empty()).collect();
     let (first, last) = (spans.first()?, spans.last()?);
     let name = printable(&first.lines[0].1.file);
     let (mut dwarf, string) = (DwarfUnit::new(ENCODING), |text: &str| LineString::String(text.into()));

@@ -11,7 +11,6 @@ use object::{
 use super::unwind::Table;
 use super::{Span, dwarf, printable};
 use crate::engine::lock::Lock;
-use crate::frame::Unwind;
 
 #[repr(C)]
 struct Node {
@@ -59,8 +58,8 @@ unsafe impl Sync for Entry {}
 
 impl Entry {
     /// There is none for a unit without functions.
-    pub fn register(functions: &[(Span, Option<&Unwind>)], table: &Table) -> Option<Self> {
-        let file = symbol_file(functions, table)?;
+    pub fn register(spans: &[Span], table: &Table) -> Option<Self> {
+        let file = symbol_file(spans, table)?;
         let node = Node { next: null_mut(), previous: null_mut(), file: file.as_ptr(), size: file.len() as u64 };
         let node = Box::into_raw(Box::new(node));
         // SAFETY: the lock is held, and every node in the list is alive.
@@ -95,8 +94,8 @@ impl Drop for Entry {
     }
 }
 
-fn symbol_file(functions: &[(Span, Option<&Unwind>)], table: &Table) -> Option<Vec<u8>> {
-    let (start, (last, _)) = (functions.first()?.0.address, functions.last()?);
+fn symbol_file(spans: &[Span], table: &Table) -> Option<Vec<u8>> {
+    let (start, last) = (spans.first()?.address, spans.last()?);
     let mut file = Object::new(BinaryFormat::Elf, Architecture::Riscv64, Endianness::Little);
     let e_flags = elf::EF_RISCV_RVC | elf::EF_RISCV_FLOAT_ABI_DOUBLE;
     file.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_flags };
@@ -108,11 +107,11 @@ fn symbol_file(functions: &[(Span, Option<&Unwind>)], table: &Table) -> Option<V
     file.append_section_bss(text, (last.address + last.size - start) as u64, 2);
     let frames = file.add_section(Vec::new(), b".eh_frame".into(), SectionKind::ReadOnlyData);
     file.append_section_data(frames, table.bytes(), 8);
-    for (name, bytes) in dwarf::sections(functions.iter().map(|(span, _)| span)).unwrap_or_default() {
+    for (name, bytes) in dwarf::sections(spans).unwrap_or_default() {
         let section = file.add_section(Vec::new(), name.into(), SectionKind::Debug);
         file.set_section_data(section, bytes, 1);
     }
-    for (span, _) in functions {
+    for span in spans {
         file.add_symbol(Symbol {
             name: printable(&span.name).into(),
             value: (span.address - start) as u64,

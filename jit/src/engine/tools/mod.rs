@@ -5,16 +5,17 @@ mod dwarf;
 #[cfg(feature = "debug")]
 mod gdb;
 mod perf;
+mod span;
 #[cfg(feature = "debug")]
 mod unwind;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use self::span::{Span, spans_of};
 use super::Engine;
 use super::lock::Lock;
 use super::unit::Names;
-use crate::frame::Unwind;
 use crate::{Error, ErrorKind, Result, Tools};
 
 /// The compiled function in which an address lies.
@@ -45,16 +46,6 @@ impl fmt::Display for Location {
             None => write!(f, "{}+{:#x}", self.function, self.offset),
         }
     }
-}
-
-/// A function at its final address.
-#[derive(Clone)]
-pub struct Span {
-    pub name: Arc<str>,
-    pub address: usize,
-    pub size: usize,
-    /// The offset at which each line's run of code starts, in order. The first is zero.
-    pub lines: Vec<(u32, SourceLine)>,
 }
 
 /// What the tools know of one unit. Dropping it makes them forget.
@@ -101,30 +92,33 @@ impl Engine {
         Ok(returns.into_iter().filter_map(|after| self.locate(after.cast::<u8>().wrapping_sub(1))).collect())
     }
 
-    /// Announces functions that are executable, in the order of their addresses.
-    pub(super) fn announce(&self, functions: &[(Span, Option<&Unwind>)]) -> Result<Registration> {
-        let (tools, spans) = (self.options().tools, functions.iter().map(|(span, _)| span));
+    /// Announces code that is executable, in the order of its addresses.
+    pub(super) fn announce(&self, mut spans: Vec<Span>) -> Result<Box<Registration>> {
+        let tools = self.options().tools;
         if tools.contains(Tools::PERF_MAP) {
-            perf::add_to_map(spans.clone()).map_err(|cause| failed("the perf map", cause))?;
+            perf::add_to_map(&spans).map_err(|cause| failed("the perf map", cause))?;
         }
         if tools.contains(Tools::JITDUMP) {
-            perf::add_to_dump(spans.clone()).map_err(|cause| failed("the jitdump file", cause))?;
+            perf::add_to_dump(&spans).map_err(|cause| failed("the jitdump file", cause))?;
         }
         #[cfg(feature = "debug")]
-        let unwinder = tools.need_frames().then(|| unwind::Table::register(functions)).transpose()?;
-        let spans = spans.filter(|span| span.size > 0 && tools.contains(Tools::LOOKUP));
-        self.0.names.with(|names| names.spans.extend(spans.clone().map(|span| (span.address, span.clone()))));
-        Ok(Registration {
+        let _unwinder = tools.need_frames().then(|| unwind::Table::register(&spans)).transpose()?;
+        #[cfg(feature = "debug")]
+        let _debugger = _unwinder
+            .iter()
+            .filter(|_| tools.contains(Tools::GDB))
+            .find_map(|table| gdb::Entry::register(&spans, table));
+        spans.retain(|_| tools.contains(Tools::LOOKUP));
+        let addresses = spans.iter().map(|span| span.address).collect();
+        self.0.names.with(|names| names.spans.extend(spans.into_iter().map(|span| (span.address, span))));
+        Ok(Box::new(Registration {
             names: self.0.names.clone(),
-            addresses: spans.map(|span| span.address).collect(),
+            addresses,
             #[cfg(feature = "debug")]
-            _debugger: unwinder
-                .as_ref()
-                .filter(|_| tools.contains(Tools::GDB))
-                .and_then(|table| gdb::Entry::register(functions, table)),
+            _debugger,
             #[cfg(feature = "debug")]
-            _unwinder: unwinder,
-        })
+            _unwinder,
+        }))
     }
 }
 

@@ -34,20 +34,20 @@ fn create(path: &Path) -> io::Result<File> {
     File::options().read(true).append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(path)
 }
 
-pub fn add_to_map<'a>(spans: impl Iterator<Item = &'a Span>) -> io::Result<()> {
+pub fn add_to_map(spans: &[Span]) -> io::Result<()> {
     let line = |span: &Span| format!("{:x} {:x} {}\n", span.address, span.size, printable(&span.name));
-    let lines: String = spans.map(line).collect();
+    let lines: String = spans.iter().map(line).collect();
     with_files(|Files { process, map, .. }| {
         let file = map.take().map_or_else(|| create(format!("/tmp/perf-{process}.map").as_ref()), Ok)?;
         map.insert(file).write_all(lines.as_bytes())
     })
 }
 
-pub fn add_to_dump<'a>(mut spans: impl Iterator<Item = &'a Span>) -> io::Result<()> {
+pub fn add_to_dump(spans: &[Span]) -> io::Result<()> {
     with_files(|Files { process, dump, count, .. }| {
         let started = dump.take().map_or_else(|| start_dump(*process), Ok)?;
         let (file, _) = dump.insert(started);
-        spans.try_for_each(|span| {
+        spans.iter().try_for_each(|span| {
             *count += 1;
             file.write_all(&[lines_record(span).unwrap_or_default(), code_record(span, *process, *count)].concat())
         })

@@ -18,15 +18,16 @@ unsafe extern "C" {
 pub struct Table(Vec<u8>);
 
 impl Table {
-    pub fn register(functions: &[(Span, Option<&Unwind>)]) -> Result<Self> {
+    pub fn register(spans: &[Span]) -> Result<Self> {
         let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
-        let mut common = CommonInformationEntry::new(encoding, 2, -8, RiscV::RA);
-        common.add_instruction(CallFrameInstruction::Cfa(RiscV::SP, 0));
         let mut table = FrameTable::default();
-        let common = table.add_cie(common);
-        for (span, unwind) in functions.iter().filter(|(span, _)| span.size > 0) {
+        for span in spans {
+            let mut common = CommonInformationEntry::new(encoding, 2, -8, Register(span.link.index() as u16));
+            common.add_instruction(CallFrameInstruction::Cfa(RiscV::SP, 0));
             let message = format_args!("{:?} was compiled without the unwind information that is wanted", span.name);
-            table.add_fde(common, describe(span, unwind.ok_or_else(|| Error::new(ErrorKind::Link, message))?));
+            let unwind = span.unwind.as_ref().ok_or_else(|| Error::new(ErrorKind::Link, message))?;
+            let common = table.add_cie(common);
+            table.add_fde(common, describe(span, unwind));
         }
         let mut section = EhFrame(EndianVec::new(LittleEndian));
         table.write_eh_frame(&mut section).expect("every offset is a multiple of its factor");
