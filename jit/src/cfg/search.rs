@@ -2,7 +2,6 @@
 
 use index_vec::IndexVec;
 
-use crate::index::Table;
 use crate::ir::{Block, Function, Span};
 
 #[derive(Clone, Copy)]
@@ -14,6 +13,8 @@ pub struct Visit {
     /// The number of the block from which it was found.
     pub parent: u32,
     pub edges_in: u32,
+    /// The edges out, copied in one sweep since a function is seldom in the cache when it is first searched.
+    edges: Span,
 }
 
 #[derive(Default)]
@@ -28,7 +29,9 @@ pub struct Search {
 
 impl Search {
     pub fn run(&mut self, function: &Function) {
-        self.visits.reset(function.blocks.len(), Visit { number: u32::MAX, end: u32::MAX, parent: 0, edges_in: 0 });
+        let unvisited = |edges| Visit { number: u32::MAX, end: u32::MAX, parent: 0, edges_in: 0, edges };
+        self.visits.clear();
+        self.visits.extend(function.blocks.iter().map(|block| unvisited(block.exit.edges)));
         self.preorder.clear();
         self.postorder.clear();
         self.headers.clear();
@@ -53,7 +56,7 @@ impl Search {
                 (visit.number, visit.parent) = (self.preorder.len() as u32, parent);
                 self.preorder.push(target);
                 self.stack.push((block, edges));
-                (block, edges) = (target, function.blocks[target].exit.edges);
+                (block, edges) = (target, visit.edges);
             } else if visit.end == u32::MAX {
                 self.headers.push(target);
             }

@@ -155,14 +155,14 @@ impl Function {
     }
 
     /// Adds a node that is in no block's body; `home` is where the caller will put it, or `Block::NONE`.
-    #[inline]
+    #[inline(always)]
     pub fn add_node(&mut self, node: Node, home: Block) -> Value {
         self.homes.push(home);
         self.nodes.push(node)
     }
 
     /// Adds a node at the end of a block's body.
-    #[inline]
+    #[inline(always)]
     pub fn append(&mut self, block: Block, node: Node) -> Value {
         let value = self.add_node(node, block);
         self.bodies.push(&mut self.blocks[block].body, value);

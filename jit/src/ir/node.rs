@@ -15,7 +15,8 @@ macro_rules! operations {
             /// How many of a node's three words are operands. Those of a call are in a list.
             #[inline]
             pub const fn arity(self) -> usize {
-                match self { $(Self::$name => $arity,)* }
+                const ARITIES: &[u8] = &[$($arity,)*];
+                ARITIES[self as usize] as usize
             }
         }
     };

@@ -21,8 +21,9 @@ pub struct Chain {
 impl Layout {
     pub(super) fn choose_order(&mut self, routine: &Routine) {
         self.find_candidates();
-        self.candidates.sort_unstable_by_key(|&(gain, from, _)| u64::from(gain) << 32 | u64::from(from.raw()));
-        for &(_, from, to) in &self.candidates {
+        self.ranking.sort_unstable();
+        for &rank in &self.ranking {
+            let (from, to) = self.candidates[rank as u32 as usize];
             link(&mut self.nodes, from, to);
         }
         self.find_chains(routine);
@@ -71,12 +72,12 @@ impl Layout {
             chains[parent as usize].size += len + size;
         }
         self.order.reset((chains[0].len + chains[0].size) as usize, NodeId::NONE);
-        self.families.clear();
-        self.families
+        self.ranking.clear();
+        self.ranking
             .extend((1..).zip(&chains[1..]).map(|(index, chain)| u64::from(chain.len + chain.size) << 32 | index));
-        self.families.sort_unstable();
+        self.ranking.sort_unstable();
         chains.iter_mut().for_each(|chain| chain.size = chain.len);
-        for &family in &self.families {
+        for &family in &self.ranking {
             let (size, index) = ((family >> 32) as u32, family as u32 as usize);
             let parent = chains[index].parent as usize;
             chains[index].start = chains[parent].size;
@@ -96,9 +97,14 @@ impl Layout {
     /// its colder way.
     fn find_candidates(&mut self) {
         self.candidates.clear();
+        self.ranking.clear();
+        let mut add = |from, (to, gain): (NodeId, f32)| {
+            self.ranking.push(u64::from(!gain.to_bits()) << 32 | self.candidates.len() as u64);
+            self.candidates.push((from, to));
+        };
         for id in self.nodes.indices() {
             let node = &self.nodes[id];
-            let (to, gain) = match node.exit {
+            let best = match node.exit {
                 _ if !node.is_reached => continue,
                 Exit::Goto(to) => (to, 2.0 * node.frequency),
                 Exit::Branch(_, ways) => {
@@ -109,12 +115,12 @@ impl Layout {
                         (to, if closes_loop { 0.0 } else { frequency + ways[0].1.min(ways[1].1) })
                     });
                     let (best, other) = if second.1 > first.1 { (second, first) } else { (first, second) };
-                    self.candidates.push((!(other.1 * 0.999).to_bits(), id, other.0));
+                    add(id, (other.0, other.1 * 0.999));
                     best
                 }
                 Exit::End => continue,
             };
-            self.candidates.push((!gain.to_bits(), id, to));
+            add(id, best);
         }
     }
 }

@@ -55,11 +55,11 @@ pub struct Layout {
     /// Where each link of the routine leads.
     link_targets: Vec<NodeId>,
     pending: Vec<NodeId>,
-    /// Edges that could fall through, under the gain if they did.
-    candidates: Vec<(u32, NodeId, NodeId)>,
+    /// Edges that could fall through.
+    candidates: Vec<(NodeId, NodeId)>,
     chains: Vec<chains::Chain>,
-    /// Indices of `chains`, under the sizes of their subtrees.
-    families: Vec<u64>,
+    /// Indices of `candidates` under their gains, and later those of `chains` under the sizes of their subtrees.
+    ranking: Vec<u64>,
     order: Vec<NodeId>,
 }
 

@@ -115,9 +115,10 @@ impl Operand {
         (0..Self::FIRST_VIRTUAL).map(Self)
     }
 
+    /// The same index, but for a place one past the end of any such table.
     #[inline]
-    pub fn is_place(self) -> bool {
-        self.0 >> KIND_SHIFT != 0
+    pub fn raw(self) -> usize {
+        self.0 as usize
     }
 
     #[inline]

@@ -52,7 +52,8 @@ macro_rules! instructions {
 
             #[inline]
             pub const fn format(self) -> Format {
-                match self { $(Self::$pseudo)|* => Format::Pseudo, $(Self::$name => Format::$format,)* }
+                const FORMATS: &[Format] = &[$((Opcode::$pseudo, Format::Pseudo).1,)* $(Format::$format,)*];
+                FORMATS[self as usize]
             }
 
             /// Its encoding, with every operand zero.

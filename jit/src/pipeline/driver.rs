@@ -68,6 +68,7 @@ impl Driver {
             }
             _ => self.run_waves(module, options, &mut product)?,
         }
+        self.timer().pause();
         match product {
             Product::Image(image) => self.timer().time(Pass::Link, || image.finish(&module.declarations)),
             _ => Ok(()),
@@ -147,6 +148,7 @@ impl Driver {
             lock(&self.helpers).push(compiler);
         }
         drop(queue);
+        self.timer().pause();
         codes
     }
 }
@@ -165,6 +167,7 @@ impl Task {
         code: &mut Code,
     ) -> Result<bool> {
         let function = &mut self.function;
+        compiler.timer.pause();
         if self.summary.is_some() {
             compiler.resume(function);
         } else {

@@ -54,11 +54,13 @@ passes! {
 #[derive(Clone, Debug, Default)]
 pub struct Timer {
     totals: Option<Box<[Duration; Pass::ALL.len()]>>,
+    /// When the last pass ended, and so the next begins: for small functions, reading the clock is a cost.
+    lap: Option<Instant>,
 }
 
 impl Timer {
     pub fn new(on: bool) -> Self {
-        Self { totals: on.then(Box::default) }
+        Self { totals: on.then(Box::default), lap: None }
     }
 
     pub fn is_on(&self) -> bool {
@@ -69,12 +71,20 @@ impl Timer {
     #[inline]
     pub fn time<T>(&mut self, pass: Pass, work: impl FnOnce() -> T) -> T {
         let _span: EnteredSpan = pass.span().entered();
-        let lap = self.totals.as_mut().map(|totals| (&mut totals[pass as usize], Instant::now()));
+        if self.totals.is_some() && self.lap.is_none() {
+            self.lap = Some(Instant::now());
+        }
         let result = work();
-        if let Some((total, start)) = lap {
-            *total += start.elapsed();
+        if let (Some(totals), Some(lap)) = (&mut self.totals, &mut self.lap) {
+            let start = std::mem::replace(lap, Instant::now());
+            totals[pass as usize] += *lap - start;
         }
         result
+    }
+
+    /// Leaves the time until the next pass uncounted.
+    pub fn pause(&mut self) {
+        self.lap = None;
     }
 
     /// Takes over what another thread has measured.

@@ -1,12 +1,11 @@
 //! Gives each bundle, or each piece of it, a register or none.
 
-use std::collections::BinaryHeap;
-
 use index_vec::IndexVec;
 use rvjit_abi::{Register, RegisterSet};
 
 use super::liveness::{Bundle, Cost, Liveness, Mention, Range};
 use super::occupancy::Occupancy;
+use super::queue::Queue;
 use super::registers::{self, COMPRESSIBLE};
 use crate::cfg::Loop;
 use crate::index::Table;
@@ -97,7 +96,7 @@ pub struct Assignment {
     pub(super) holes: Vec<Range>,
     pieces: Vec<Piece>,
     /// Indices of `pieces`, under their priorities.
-    queue: BinaryHeap<u64>,
+    queue: Queue,
     /// Pieces that were not worth saving another register for.
     waiting: Vec<Piece>,
 }
@@ -182,10 +181,11 @@ impl Assigner<'_> {
                 if !self.assign_short(index) {
                     self.enqueue(self.whole(index));
                 }
-            } else if self.routine.loops.len() > 1 && self.routine.is_constant(index) {
+            } else if self.liveness.bundles[index].in_loop & self.routine.is_constant(index) {
                 self.hoist_constant(self.whole(index));
             }
         }
+
         while let Some(entry) = self.state.queue.pop() {
             self.assign_piece(self.state.pieces[!entry as u32 as usize])?;
         }
@@ -205,14 +205,13 @@ impl Assigner<'_> {
 
     #[inline]
     fn is_unassigned(&self, index: usize) -> bool {
-        let bundle = &self.liveness.bundles[index];
-        bundle.leader as usize == index && !bundle.ranges.is_empty() && self.state.homes[index].register.is_none()
+        !self.liveness.bundles[index].ranges.is_empty() & self.state.homes[index].register.is_none()
     }
 
     #[inline]
     fn follow_hint(&mut self, index: usize) {
         let bundle = &self.liveness.bundles[index];
-        if bundle.hint == Register::ZERO || bundle.hint == Register::RA || !self.is_unassigned(index) {
+        if (bundle.hint == Register::ZERO) | (bundle.hint == Register::RA) | bundle.ranges.is_empty() {
             return;
         }
         let ranges = &self.liveness.ranges[bundle.ranges.range()];

@@ -184,7 +184,7 @@ impl Checker<'_> {
     }
 
     fn expect(&self, facts: &Facts, place: Operand, wanted: Operand) -> Verdict {
-        if wanted.is_place() && place == wanted || facts.names(place).contains(&self.name(wanted)) {
+        if wanted.as_place().is_some() && place == wanted || facts.names(place).contains(&self.name(wanted)) {
             return Ok(());
         }
         Err(format!("{place:?} holds {:?}, not {wanted:?}", facts.names(place)))

@@ -1,5 +1,7 @@
 //! Joins the two sides of each move into one bundle where their ranges do not overlap, hottest move first.
 
+use std::hint::select_unpredictable;
+
 use super::liveness::{Copy, Cost, Liveness, NO_INDEX, Range};
 use crate::ir::Span;
 use crate::machine::Routine;
@@ -7,6 +9,7 @@ use crate::machine::Routine;
 /// How many ranges all the joins together may copy for each instruction. Past that, moves only give hints.
 const RANGES_PER_INSTRUCTION: usize = 16;
 const RANGES_FOR_FREE: usize = 1 << 16;
+const PAST_THE_END: Range = Range { start: u32::MAX, end: u32::MAX };
 
 impl Liveness {
     pub(super) fn coalesce(&mut self, routine: &Routine) {
@@ -15,9 +18,12 @@ impl Liveness {
         // After a second return from `setjmp`, a slot must still hold the value that it was given first.
         let mut budget =
             if routine.resumes { 0 } else { RANGES_FOR_FREE + RANGES_PER_INSTRUCTION * routine.insts.len() };
+        self.followers.clear();
         copies.retain(|copy| !self.join(copy, &mut budget));
-        for index in 0..self.bundles.len() {
-            self.bundles[index].leader = self.leader(index as u32) as u32;
+        // Each has joined one that was still a leader then.
+        for &follower in self.followers.iter().rev() {
+            let above = self.bundles[follower].leader;
+            self.bundles[follower].leader = self.bundles[above as usize].leader;
         }
         for copy in copies.iter().rev() {
             let [to, from] = [copy.to, copy.from].map(|index| self.bundles[index as usize].leader);
@@ -46,10 +52,13 @@ impl Liveness {
             let Some(left) = budget.checked_sub((kept.ranges.len + other.ranges.len) as usize) else { return false };
             *budget = left;
             let Some(ranges) = self.merged(kept.ranges, other.ranges) else { return false };
-            (self.bundles[from].leader, self.bundles[from].next_member) = (to as u32, kept.next_member);
+            let follower = &mut self.bundles[from];
+            (follower.leader, follower.next_member, follower.ranges) = (to as u32, kept.next_member, Span::default());
+            self.followers.push(from);
             let bundle = &mut self.bundles[to];
             (bundle.ranges, bundle.next_member, bundle.friend) = (ranges, other.next_member, NO_INDEX);
             bundle.cost += other.cost;
+            bundle.in_loop |= other.in_loop;
             bundle.suggest(other.hint, other.hint_weight);
         }
         self.bundles[to].cost += Cost { accesses: -2.0 * copy.weight, transfers: 0.0, definitions: -copy.weight };
@@ -59,23 +68,27 @@ impl Liveness {
 
     /// The union of two lists of ranges, unless they overlap.
     fn merged(&mut self, first: Span, second: Span) -> Option<Span> {
-        let (start, mut first, mut second) = (self.ranges.len(), first.range(), second.range());
-        let mut open: Option<Range> = None;
-        loop {
-            let first_is_next = second.is_empty()
-                || !first.is_empty() && self.ranges[first.start].start < self.ranges[second.start].start;
-            let Some(next) = if first_is_next { &mut first } else { &mut second }.next() else { break };
-            let next = self.ranges[next];
-            match &mut open {
-                Some(range) if range.end > next.start => {
-                    self.ranges.truncate(start);
-                    return None;
-                }
-                Some(range) if range.end == next.start => range.end = next.end,
-                _ => self.ranges.extend(open.replace(next)),
+        let (start, count) = (self.ranges.len(), (first.len + second.len) as usize);
+        self.ranges.resize(start + count, PAST_THE_END);
+        let (lists, union) = self.ranges.split_at_mut(start);
+        let lists = [first, second].map(|list| &lists[list.range()]);
+        let (mut taken, mut len, mut open) = ([0; 2], 0, Range { start: 0, end: 0 });
+        // Which list comes next cannot be predicted, so nothing branches on it.
+        for step in 0..count {
+            let [one, other] = [0, 1].map(|side| *lists[side].get(taken[side]).unwrap_or(&PAST_THE_END));
+            let is_first = one.start < other.start;
+            let next = select_unpredictable(is_first, one, other);
+            taken = [taken[0] + usize::from(is_first), taken[1] + usize::from(!is_first)];
+            if open.end > next.start {
+                self.ranges.truncate(start);
+                return None;
             }
+            let continues = (step > 0) & (open.end == next.start);
+            open = Range { start: select_unpredictable(continues, open.start, next.start), end: next.end };
+            len += usize::from(!continues);
+            union[len - 1] = open;
         }
-        self.ranges.extend(open);
-        Some(Span::new(start..self.ranges.len()))
+        self.ranges.truncate(start + len);
+        Some(Span::new(start..start + len))
     }
 }

@@ -4,7 +4,9 @@ use std::ops::AddAssign;
 
 use rvjit_abi::Register;
 
+use super::is_special;
 use super::trace::Tracer;
+use crate::cfg::Loop;
 use crate::ir::Span;
 use crate::machine::{Format, Inst, Label, Move, Opcode, Operand, Routine};
 
@@ -53,6 +55,7 @@ pub struct Mention {
     pub position: u32,
     pub weight: f32,
     pub role: Role,
+    pub in_loop: bool,
     /// The value's previous mention.
     pub next: u32,
 }
@@ -71,7 +74,7 @@ impl Mention {
     }
 }
 
-/// A virtual register. Once values are coalesced, only a leader's ranges, cost and hints count.
+/// A virtual register. Once values are coalesced, only a leader has ranges, and only its cost and hints count.
 #[derive(Clone, Copy)]
 pub struct Bundle {
     pub leader: u32,
@@ -85,6 +88,8 @@ pub struct Bundle {
     pub hint_weight: f32,
     /// A value whose register would save a move or let an instruction compress.
     pub friend: u32,
+    /// Whether any loop mentions it.
+    pub in_loop: bool,
     /// The section of its definition, and the points from there to its last use in that section.
     home: Label,
     extent: Range,
@@ -117,6 +122,8 @@ pub struct Liveness {
     pub(super) mentions: Vec<Mention>,
     pub(super) ranges: Vec<Range>,
     pub(super) copies: Vec<Copy>,
+    /// The bundles that are no longer leaders, in the order they joined others.
+    pub(super) followers: Vec<usize>,
     pub(super) tallies: Vec<Tally>,
     /// The position of each call, and the sum of the frequencies of those before it; one more entry ends it.
     pub(super) calls: Vec<(u32, f64)>,
@@ -160,6 +167,7 @@ impl Liveness {
             home: Label::NONE,
             extent: Range { start: NO_INDEX, end: 0 },
             leaves_home: false,
+            in_loop: false,
             defined_at_home: 0.0,
             used_at_home: 0.0,
         }));
@@ -170,7 +178,8 @@ impl Liveness {
         self.fixed.clear();
         let (mut time, mut call_time) = (0.0, 0.0);
         for (section, data) in routine.sections.iter_enumerated() {
-            let mut at = Mention { section, position: 0, weight: data.frequency, role: Role::Use, next: NO_INDEX };
+            let (weight, in_loop) = (data.frequency, data.region != Loop::ROOT);
+            let mut at = Mention { section, position: 0, weight, role: Role::Use, in_loop, next: NO_INDEX };
             self.tallies.push(Tally { calls: self.calls.len() as u32, time });
             time += f64::from(data.frequency);
             // The label has nothing to say.
@@ -178,11 +187,15 @@ impl Liveness {
                 at.position = position;
                 self.tallies.push(Tally { calls: self.calls.len() as u32, time });
                 time += f64::from(data.frequency);
-                if inst.op == Opcode::Jalr && inst.rd != Operand::ZERO {
+                if !is_special(inst.op) {
+                    self.read(inst.rs1, at);
+                    self.read(inst.rs2, at);
+                    self.write(inst, at);
+                } else if inst.op == Opcode::Jalr && inst.rd != Operand::ZERO {
                     self.calls.push((position, call_time));
                     call_time += f64::from(data.frequency);
                 } else {
-                    self.scan_instruction(routine, inst, at);
+                    self.scan_special(routine, inst, at);
                 }
             }
             for link in routine.links(section).iter().filter(|link| !link.moves.is_empty()) {
@@ -191,7 +204,8 @@ impl Liveness {
                     let to = if link.returns() {
                         from
                     } else {
-                        Mention { section: link.target, position: routine.start(link.target), ..from }
+                        let (section, target) = (link.target, &routine.sections[link.target]);
+                        Mention { section, position: target.insts.start, in_loop: target.region != Loop::ROOT, ..from }
                     };
                     self.scan_move(routine, step, from, to);
                 }
@@ -201,8 +215,7 @@ impl Liveness {
         self.calls.push((NO_INDEX, call_time));
     }
 
-    #[inline]
-    fn scan_instruction(&mut self, routine: &Routine, inst: &Inst, at: Mention) {
+    fn scan_special(&mut self, routine: &Routine, inst: &Inst, at: Mention) {
         self.read(inst.rs1, at);
         self.read(inst.rs2, at);
         match inst.op.format() {
@@ -221,9 +234,15 @@ impl Liveness {
             },
             _ => {}
         }
+        self.write(inst, at);
+    }
+
+    #[inline(always)]
+    fn write(&mut self, inst: &Inst, at: Mention) {
         if let Some(index) = inst.rd.as_virtual() {
             let bundle = &mut self.bundles[index];
             (bundle.home, bundle.extent.start, bundle.defined_at_home) = (at.section, at.position, at.weight);
+            bundle.in_loop = at.in_loop;
             bundle.cost = Mention { role: Role::Definition, ..at }.cost();
             bundle.friend = inst.rs1.as_virtual().map_or(NO_INDEX, |source| source as u32);
         }
@@ -234,16 +253,21 @@ impl Liveness {
         let Some(index) = operand.as_virtual() else { return };
         let bundle = &mut self.bundles[index];
         if at.section != bundle.home {
-            return self.mention(operand, at);
+            // Only loops can keep a constant, which has no home.
+            if at.in_loop || bundle.home != Label::NONE {
+                self.mention(operand, at);
+            }
+            return;
         }
         bundle.extent.end = at.position;
         bundle.used_at_home += at.weight;
         bundle.cost.accesses += at.weight;
     }
 
+    #[inline(always)]
     fn scan_move(&mut self, routine: &Routine, step: Move, from: Mention, to: Mention) {
         // A constant is built where it is wanted.
-        let source = step.from.as_virtual().filter(|&index| !routine.is_constant(index));
+        let source = step.from.as_virtual().filter(|&index| self.bundles[index].home != Label::NONE);
         match (step.to.as_virtual(), source) {
             (Some(index), Some(source)) => {
                 let mentions = self.mentions.len() as u32;
@@ -268,12 +292,13 @@ impl Liveness {
         }
     }
 
+    #[inline(always)]
     fn transfer(&mut self, index: usize, register: Register, at: Mention) {
         self.mention(Operand::virtual_register(index), at);
         self.bundles[index].suggest(register, at.weight);
     }
 
-    #[inline]
+    #[inline(always)]
     fn mention(&mut self, operand: Operand, at: Mention) {
         let Some(index) = operand.as_virtual() else { return };
         let bundle = &mut self.bundles[index];
@@ -285,24 +310,20 @@ impl Liveness {
             bundle.leaves_home = true;
         }
         bundle.cost += at.cost();
+        bundle.in_loop |= at.in_loop;
         let next = std::mem::replace(&mut bundle.last_mention, self.mentions.len() as u32);
         self.mentions.push(Mention { next, ..at });
     }
 
-    /// One value's mentions, with those at home summed up.
-    #[inline]
-    pub(super) fn mentions_of(&self, index: usize) -> impl Iterator<Item = Mention> {
-        let Bundle { home, extent, defined_at_home, used_at_home, .. } = self.bundles[index];
-        let at_home =
-            [(Role::Definition, defined_at_home), (Role::Use, used_at_home)].into_iter().filter(|sum| sum.1 > 0.0);
-        let at_home = at_home.map(move |(role, weight)| Mention {
-            section: home,
-            position: extent.start,
-            weight,
-            role,
-            next: NO_INDEX,
-        });
-        listed_mentions(&self.mentions, &self.bundles[index]).chain(at_home)
+    /// Adds one value's mentions, last first, with those at home summed up.
+    pub(super) fn list_mentions(&self, index: usize, list: &mut Vec<Mention>) {
+        let value @ &Bundle { home: section, in_loop, .. } = &self.bundles[index];
+        listed_mentions(&self.mentions, value).for_each(|mention| list.push(mention));
+        for (role, weight) in [(Role::Use, value.used_at_home), (Role::Definition, value.defined_at_home)] {
+            if weight > 0.0 {
+                list.push(Mention { section, position: value.extent.start, weight, role, in_loop, next: NO_INDEX });
+            }
+        }
     }
 
     /// Whether `bundle`, a leader, holds `point`.

@@ -21,6 +21,7 @@ mod links;
 mod liveness;
 mod occupancy;
 mod parallel;
+mod queue;
 mod registers;
 mod rewrite;
 mod split;
@@ -33,7 +34,7 @@ pub use check::check;
 pub use liveness::Liveness;
 
 use crate::ir::Span;
-use crate::machine::{FrameNeeds, Inst, Label, Routine};
+use crate::machine::{Format, FrameNeeds, Inst, Label, Opcode, Routine};
 
 /// A routine's code on real registers. A section that ends with a jump lacks that instruction, and the code
 /// of its link follows it directly.
@@ -69,4 +70,10 @@ impl Allocator {
         }
         rewrite::run(routine, liveness, &mut self.assignment, &mut self.rewrite, allocation);
     }
+}
+
+/// Whether an instruction does more to registers than read `rs1` and `rs2` and write `rd`.
+#[inline]
+fn is_special(op: Opcode) -> bool {
+    matches!(op.format(), Format::Fused | Format::Pseudo) | (op == Opcode::Jalr)
 }

@@ -8,7 +8,7 @@ use super::copies::Copies;
 use super::links::Crossings;
 use super::parallel::{ParallelMoves, emit_move};
 use super::registers::{self, COMPRESSIBLE};
-use super::{Allocation, Liveness};
+use super::{Allocation, Liveness, is_special};
 use crate::index::Table;
 use crate::ir::{Ordering, Span};
 use crate::machine::Opcode::*;
@@ -92,12 +92,14 @@ impl Rewriter<'_> {
         for (position, inst) in
             (section.insts.start + 1..).zip(&self.routine.insts[section.insts.range().start + 1..last as usize])
         {
-            match inst.op {
-                Moves => self.moves(position, self.routine.group(inst)),
-                Choose => self.choose(position, inst),
-                Jalr => self.call(position, *inst),
-                CompareExchangeW | CompareExchangeD => self.compare_exchange(inst),
-                _ => self.instruction(position, *inst),
+            let [rd, rs1, rs2] = [inst.rd, inst.rs1, inst.rs2].map(|operand| self.shortcut(operand));
+            if is_special(inst.op)
+                | [rd, rs1, rs2].iter().fold(false, |any, operand| any | operand.as_virtual().is_some())
+            {
+                self.look_closer(position, inst);
+            } else {
+                self.overwrite(rd.as_register().unwrap_or(Register::ZERO));
+                self.push(Inst { rd, rs1, rs2, ..*inst });
             }
             self.out.ends[position as usize] = self.out.code.len() as u32;
         }
@@ -111,6 +113,17 @@ impl Rewriter<'_> {
 
         self.out.sections.push(Span::new(start..self.out.code.len()));
         self.links(label);
+    }
+
+    #[inline(never)]
+    fn look_closer(&mut self, position: u32, inst: &Inst) {
+        match inst.op {
+            Moves => self.moves(position, self.routine.group(inst)),
+            Choose => self.choose(position, inst),
+            Jalr => self.call(position, *inst),
+            CompareExchangeW | CompareExchangeD => self.compare_exchange(inst),
+            _ => self.instruction(position, *inst),
+        }
     }
 
     fn terminator(&mut self, ending: Ending, position: u32) {
@@ -143,7 +156,7 @@ impl Rewriter<'_> {
     /// A real operand, or the leader of a bundle that needs a closer look.
     #[inline]
     pub fn shortcut(&self, operand: Operand) -> Operand {
-        std::hint::select_unpredictable(operand.is_place(), operand, self.buffers.shortcuts[operand.table_index()])
+        self.buffers.shortcuts.get(operand.raw()).copied().unwrap_or(operand)
     }
 
     /// The register of a bundle at `point`.

@@ -8,11 +8,9 @@ use crate::ir::Span;
 impl Assigner<'_> {
     /// Queues a piece for each outermost loop that uses a constant.
     pub(super) fn hoist_constant(&mut self, whole: Piece) {
-        if self.is_mentioned_in_inner_loop(&whole) {
-            let ranges = Span { start: self.liveness.ranges.len() as u32, len: 1 };
-            self.liveness.ranges.push(Range { start: 0, end: self.routine.insts.len() as u32 });
-            self.cut_at_loops(&Piece { ranges, ..whole });
-        }
+        let ranges = Span { start: self.liveness.ranges.len() as u32, len: 1 };
+        self.liveness.ranges.push(Range { start: 0, end: self.routine.insts.len() as u32 });
+        self.cut_at_loops(&Piece { ranges, ..whole });
     }
 
     pub(super) fn cut_at_frame(&mut self, whole: &Piece) {
@@ -84,8 +82,7 @@ impl Assigner<'_> {
     pub(super) fn is_mentioned_in_inner_loop(&self, piece: &Piece) -> bool {
         let is_deeper = |mention: &Mention, outer: Loop| self.routine.sections[mention.section].region != outer;
         match piece.scope {
-            Scope::Whole if self.routine.loops.len() == 1 => false,
-            Scope::Whole => self.all_mentions(piece.bundle).any(|mention| is_deeper(&mention, Loop::ROOT)),
+            Scope::Whole => self.liveness.bundles[piece.bundle].in_loop,
             Scope::Within(outer) => {
                 self.state.mentions[piece.mentions.range()].iter().any(|mention| is_deeper(mention, outer))
             }
@@ -102,21 +99,23 @@ impl Assigner<'_> {
         around.take_while(|&inner| inner != outer).last()
     }
 
-    fn all_mentions(&self, bundle: usize) -> impl Iterator<Item = Mention> {
-        let next = move |&member: &usize| {
-            Some(self.liveness.bundles[member].next_member as usize).filter(|&next| next != bundle)
-        };
-        std::iter::successors(Some(bundle), next).flat_map(|member| self.liveness.mentions_of(member))
-    }
-
     /// Lists the mentions of a whole bundle by section.
     fn gather_mentions(&mut self, whole: &Piece, only_framed: bool) -> Span {
-        let mut mentions = std::mem::take(&mut self.state.mentions);
+        let (mentions, mut member) = (&mut self.state.mentions, whole.bundle);
         let start = mentions.len();
-        mentions.extend(self.all_mentions(whole.bundle).filter(|mention| !only_framed || self.framed[mention.section]));
+        loop {
+            self.liveness.list_mentions(member, mentions);
+            member = self.liveness.bundles[member].next_member as usize;
+            if member == whole.bundle {
+                break;
+            }
+        }
+        if only_framed {
+            mentions.extract_if(start.., |mention| !self.framed[mention.section]).for_each(drop);
+        }
+        mentions[start..].reverse();
         mentions[start..].sort_unstable_by_key(|mention| mention.section);
-        self.state.mentions = mentions;
-        Span::new(start..self.state.mentions.len())
+        Span::new(start..mentions.len())
     }
 }
 

@@ -80,7 +80,7 @@ struct Walk<'a> {
 
 impl Rewriter {
     pub fn run(&mut self, function: &mut Function, context: Context, cfg: &Cfg, dominators: &Dominators) -> Outcome {
-        self.numbers.clear(function.nodes.len() / 2);
+        self.numbers.clear(function.nodes.len() / if context.naive { 2 } else { 3 });
         self.facts.clear(if context.naive { function.nodes.len() } else { 0 });
         if context.naive {
             self.memory.clear(function, cfg);
