@@ -186,6 +186,7 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
+    #[inline(never)]
     pub fn run(&mut self, routine: &mut Routine) {
         let count = Operand::virtual_register(routine.virtuals.len()).table_index();
         self.registers.reset(count, Usage { time: 0, busy: 0, replaces: Operand::ZERO });

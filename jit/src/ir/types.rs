@@ -27,6 +27,8 @@ pub enum Type {
 }
 
 impl Type {
+    pub(crate) const ALL: [Self; 9] =
+        [Self::Void, Self::I1, Self::I8, Self::I16, Self::I32, Self::I64, Self::Ptr, Self::F32, Self::F64];
     /// The integer type that fills a register.
     pub const WORD: Self = Self::I64;
 
@@ -45,15 +47,8 @@ impl Type {
     /// Its width in bits.
     #[inline]
     pub const fn bits(self) -> u32 {
-        match self {
-            Self::Void => 0,
-            Self::I1 => 1,
-            Self::I8 => 8,
-            Self::I16 => 16,
-            Self::I32 | Self::F32 => 32,
-            Self::I64 | Self::F64 => 64,
-            Self::Ptr => XLEN,
-        }
+        const BITS: &[u32] = &[0, 1, 8, 16, 32, 64, XLEN, 32, 64];
+        BITS[self as usize]
     }
 
     /// Its size in memory.

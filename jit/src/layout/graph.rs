@@ -126,6 +126,7 @@ impl Layout {
         }
     }
 
+    #[inline(always)]
     fn reach(&mut self, id: NodeId) -> NodeId {
         let id = self.resolve(id);
         if !std::mem::replace(&mut self.nodes[id].is_reached, true) {

@@ -69,6 +69,7 @@ fn links(routine: &Routine, id: NodeId) -> std::ops::Range<usize> {
 }
 
 impl Layout {
+    #[inline(never)]
     pub fn run(&mut self, routine: &Routine, allocation: &mut Allocation, assembly: &mut Assembly) {
         self.build_graph(routine, allocation);
         self.choose_order(routine);

@@ -261,6 +261,7 @@ impl Assigner<'_> {
         (piece.cost.accesses + transfer_cost * piece.cost.transfers - piece.toll) * self.reload_cost(piece)
     }
 
+    #[inline(always)]
     fn reload_cost(&self, piece: &Piece) -> f32 {
         let recipe = self.routine.recipe(piece.bundle);
         let pc_relative = recipe.first().is_some_and(|inst| inst.rs1.as_place().is_some() && !inst.rs1.is_in_frame());
@@ -321,8 +322,7 @@ impl Assigner<'_> {
     }
 
     fn first_free(&self, piece: &Piece, candidates: impl IntoIterator<Item = Register>) -> Option<Register> {
-        let ranges = self.ranges(piece);
-        candidates.into_iter().find(|&register| self.state.occupancy.is_free(register, ranges))
+        self.state.occupancy.first_free(candidates, self.ranges(piece))
     }
 
     fn choose_without_calls(&self, piece: &Piece) -> Option<Register> {

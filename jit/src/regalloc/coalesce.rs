@@ -9,6 +9,7 @@ use crate::machine::Routine;
 /// How many ranges all the joins together may copy for each instruction. Past that, moves only give hints.
 const RANGES_PER_INSTRUCTION: usize = 16;
 const RANGES_FOR_FREE: usize = 1 << 16;
+const FEW_RANGES: u32 = 8;
 const PAST_THE_END: Range = Range { start: u32::MAX, end: u32::MAX };
 
 impl Liveness {
@@ -68,6 +69,31 @@ impl Liveness {
 
     /// The union of two lists of ranges, unless they overlap.
     fn merged(&mut self, first: Span, second: Span) -> Option<Span> {
+        let (long, short) = if first.len < second.len { (second, first) } else { (first, second) };
+        let start = self.ranges.len();
+        // Only part of a long list lies among the ranges of a short one.
+        let mut middle = long.range();
+        if long.len > FEW_RANGES
+            && let [first, .., last] | [first @ last] = self.ranges[short.range()]
+        {
+            let list = &self.ranges[long.range()];
+            middle.end = middle.start + list.partition_point(|range| range.start <= last.end);
+            middle.start += list.partition_point(|range| range.end < first.start);
+            self.ranges.extend_from_within(long.range().start..middle.start);
+        }
+        if self.interleave(Span::new(middle.clone()), short).is_none() {
+            self.ranges.truncate(start);
+            return None;
+        }
+        if middle.end < long.range().end {
+            self.ranges.extend_from_within(middle.end..long.range().end);
+        }
+        Some(Span::new(start..self.ranges.len()))
+    }
+
+    /// Adds the union of two lists of ranges, or gives up if they overlap.
+    #[inline]
+    fn interleave(&mut self, first: Span, second: Span) -> Option<()> {
         let (start, count) = (self.ranges.len(), (first.len + second.len) as usize);
         self.ranges.resize(start + count, PAST_THE_END);
         let (lists, union) = self.ranges.split_at_mut(start);
@@ -80,7 +106,6 @@ impl Liveness {
             let next = select_unpredictable(is_first, one, other);
             taken = [taken[0] + usize::from(is_first), taken[1] + usize::from(!is_first)];
             if open.end > next.start {
-                self.ranges.truncate(start);
                 return None;
             }
             let continues = (step > 0) & (open.end == next.start);
@@ -89,6 +114,6 @@ impl Liveness {
             union[len - 1] = open;
         }
         self.ranges.truncate(start + len);
-        Some(Span::new(start..start + len))
+        Some(())
     }
 }

@@ -153,6 +153,7 @@ impl Liveness {
         self.coalesce(routine);
     }
 
+    #[inline(never)]
     fn scan(&mut self, routine: &Routine) {
         self.bundles.clear();
         self.bundles.extend((0..routine.virtuals.len() as u32).map(|index| Bundle {

@@ -60,6 +60,7 @@ pub struct Allocator {
 }
 
 impl Allocator {
+    #[inline(never)]
     pub fn run(&mut self, routine: &Routine, liveness: &mut Liveness, allocation: &mut Allocation) {
         let framed = &mut allocation.framed;
         wrap::shrink(routine, framed);

@@ -61,6 +61,15 @@ impl Occupancy {
         self.words[point as usize / 64][register.index()] >> (point % 64) & 1 != 0
     }
 
+    /// The first of `candidates` that is free over `ranges`.
+    #[inline]
+    pub fn first_free(&self, candidates: impl IntoIterator<Item = Register>, ranges: &[Range]) -> Option<Register> {
+        // The first word alone rules most of them out.
+        let [(first, head), (last, tail)] = ends(ranges[0]);
+        let (words, mask) = (&self.words[first], if first == last { head & tail } else { head });
+        candidates.into_iter().find(|&register| words[register.index()] & mask == 0 && self.is_free(register, ranges))
+    }
+
     #[inline]
     pub fn is_free(&self, register: Register, ranges: &[Range]) -> bool {
         let middle = |words: Range| match &self.summary[..] {

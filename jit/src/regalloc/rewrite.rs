@@ -80,6 +80,7 @@ pub fn run(
 }
 
 impl Rewriter<'_> {
+    #[inline(never)]
     fn section(&mut self, label: Label) {
         let (section, start) = (&self.routine.sections[label], self.out.code.len());
         (self.copies, self.framed, self.saved) =
@@ -308,7 +309,7 @@ impl Rewriter<'_> {
     }
 
     /// Adds the moves that make `step` happen between two points, each given with whether it is within the frame.
-    #[inline]
+    #[inline(always)]
     pub fn add_move(&mut self, step: Move, (before, was_framed): (u32, bool), (after, is_framed): (u32, bool)) {
         let (to, source) = (self.shortcut(step.to), self.source(step.from, before));
         let Some(bundle) = to.as_virtual() else { return self.buffers.parallel.add(to, source) };

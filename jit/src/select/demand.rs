@@ -48,6 +48,8 @@ pub struct Demand {
     pub calls_cold: IndexVec<Block, bool>,
     /// Whether it calls a function like `setjmp`.
     pub resumes: bool,
+    /// No parameter of the function is this value or a later one.
+    pub end_of_params: Value,
 }
 
 impl Demand {
@@ -56,6 +58,7 @@ impl Demand {
         self.calls.reset(function.blocks.len(), false);
         self.calls_cold.reset(function.blocks.len(), false);
         self.resumes = false;
+        self.end_of_params = function.params(Block::ENTRY).iter().max().map_or(Value::new(0), |&last| last + 1);
         for &block in cfg.order.iter().rev() {
             let exit = &function.blocks[block].exit;
             if exit.kind == ExitKind::Return {
@@ -157,7 +160,7 @@ impl Demand {
 }
 
 /// What a node wishes of its operands, given the wishes of its own users.
-#[inline]
+#[inline(always)]
 fn operand_wishes(function: &Function, node: &Node, own: Wishes) -> Wishes {
     // A zero-extended `I32` is made where it is needed, often for free.
     let handed_on = if node.ty == Type::I32 { own - Wishes::ZERO } else { own };

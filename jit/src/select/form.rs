@@ -42,37 +42,57 @@ impl Form {
     }
 }
 
+/// The form of a result, given its users' wishes, where nothing else decides it.
+const fn usual_form(op: Op, ty: Type, wishes: Wishes) -> Option<Form> {
+    let (word, only_zero) = (matches!(ty, Type::I32), wishes.bits() == Wishes::ZERO.bits());
+    Some(match op {
+        _ if matches!(ty, Type::I1) => Form::Zero,
+        _ if !matches!(ty, Type::I8 | Type::I16 | Type::I32) => Form::Any,
+        Op::Const | Op::SExt | Op::Atomic | Op::CompareExchange => Form::Sign,
+        Op::ZExt => Form::Zero,
+        Op::Call | Op::Result => return None,
+        Op::Load if word && only_zero => Form::Zero,
+        Op::Load if word => Form::Sign,
+        Op::Load if wishes.is_empty() => Form::Zero,
+        _ if wishes.is_empty() => Form::Any,
+        _ if word && only_zero => return None,
+        _ if word || wishes.difference(Wishes::EITHER).bits() == Wishes::SIGN.bits() => Form::Sign,
+        _ => Form::Zero,
+    })
+}
+
+/// The same as a table, since it is asked for most operands and its branches cannot be predicted.
+static USUAL_FORMS: [[[Option<Form>; 8]; Type::ALL.len()]; Op::ALL.len()] = {
+    let (mut forms, mut index) = ([[[None; 8]; Type::ALL.len()]; Op::ALL.len()], 0);
+    while index < 8 * Type::ALL.len() * Op::ALL.len() {
+        let (op, ty, wishes) = (index / 8 / Type::ALL.len(), index / 8 % Type::ALL.len(), index % 8);
+        forms[op][ty][wishes] = usual_form(Op::ALL[op], Type::ALL[ty], Wishes::from_bits_retain(wishes as u8));
+        index += 1;
+    }
+    forms
+};
+
 impl Selector<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn form(&self, value: Value) -> Form {
-        let node = self.node(value);
-        match node.ty {
-            Type::I1 => Form::Zero,
-            Type::I8 | Type::I16 | Type::I32 => self.narrow_form(value, node),
-            _ => Form::Any,
-        }
+        let (node, wishes) = (self.node(value), self.state.demand.wishes(value));
+        let usual = USUAL_FORMS[node.op as usize][node.ty as usize][usize::from(wishes.bits() % 8)];
+        usual.filter(|_| value >= self.state.demand.end_of_params).unwrap_or_else(|| self.unusual_form(value, usual))
     }
 
-    fn narrow_form(&self, value: Value, node: &Node) -> Form {
-        let signatures = &self.declarations.signatures;
-        let (wishes, word) = (self.state.demand.wishes(value), node.ty == Type::I32);
+    fn unusual_form(&self, value: Value, usual: Option<Form>) -> Form {
+        let (node, signatures) = (self.node(value), &self.declarations.signatures);
         match node.op {
-            Op::Const | Op::SExt | Op::Atomic | Op::CompareExchange => Form::Sign,
-            Op::ZExt => Form::Zero,
+            Op::Param if self.function.homes[value] == Block::ENTRY && (Type::I8..=Type::I32).contains(&node.ty) => {
+                signatures[self.function.signature].params[node.param_index()].extension.into()
+            }
+            _ if let Some(usual) = usual => usual,
             Op::Call => signatures[node.signature()].results[0].extension.into(),
             Op::Result => {
                 signatures[self.node(node.args[0]).signature()].results[usize::from(node.detail)].extension.into()
             }
-            Op::Param if self.function.homes[value] == Block::ENTRY => {
-                signatures[self.function.signature].params[node.param_index()].extension.into()
-            }
-            Op::Load if word && wishes == Wishes::ZERO => Form::Zero,
-            Op::Load if word => Form::Sign,
-            Op::Load if wishes.is_empty() => Form::Zero,
-            _ if wishes.is_empty() => Form::Any,
-            _ if word && wishes == Wishes::ZERO && !self.is_non_negative(value) => Form::Any,
-            _ if word || wishes - Wishes::EITHER == Wishes::SIGN => Form::Sign,
-            _ => Form::Zero,
+            _ if self.is_non_negative(value) => Form::Sign,
+            _ => Form::Any,
         }
     }
 
@@ -90,7 +110,7 @@ impl Selector<'_> {
     }
 
     /// A register that holds `value` in `form`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn extended(&mut self, value: Value, form: Form) -> Operand {
         let node = self.node(value);
         if node.ty > Type::I32 || form == Form::Any {
@@ -136,6 +156,7 @@ impl Selector<'_> {
     }
 
     /// The operand whose register already holds `value` in its form.
+    #[inline(always)]
     pub(super) fn same_register(&self, value: Value) -> Option<Value> {
         let node = self.node(value);
         let x = node.args[0];

@@ -281,6 +281,7 @@ impl<'a> Selector<'a> {
     }
 
     /// The register that the definition of `value` writes.
+    #[inline(always)]
     fn own_register(&mut self, value: Value) -> Operand {
         if self.state.registers[value] == Operand::ZERO {
             self.state.registers[value] = self.new_register(self.function.ty(value).is_float());
@@ -313,7 +314,7 @@ impl<'a> Selector<'a> {
         false
     }
 
-    #[inline]
+    #[inline(always)]
     fn new_register(&mut self, float: bool) -> Operand {
         self.routine.virtuals.push(Virtual { float, recipe: Span::default() });
         Operand::virtual_register(self.routine.virtuals.len() - 1)

@@ -8,10 +8,8 @@ use crate::ir::{Node, Op, Signature};
 /// A set of types, with a bit for each.
 pub type Types = u16;
 
-const TYPES: [Type; 9] = [Void, I1, I8, I16, I32, I64, Ptr, F32, F64];
-
 /// Stands for a word that is no operand. It is in every set that is found, and so matches whatever the word holds.
-const IGNORED: Types = 1 << TYPES.len();
+const IGNORED: Types = 1 << Type::ALL.len();
 
 pub const fn only(ty: Type) -> Types {
     1 << ty as u8
@@ -92,11 +90,11 @@ impl Rule {
     }
 }
 
-static RULES: [[Rule; TYPES.len()]; Op::ALL.len()] = {
-    let (mut rules, mut cell) = ([[Rule::NEVER; TYPES.len()]; Op::ALL.len()], 0);
-    while cell < Op::ALL.len() * TYPES.len() {
-        let (op, ty) = (cell / TYPES.len(), cell % TYPES.len());
-        (rules[op][ty], cell) = (Rule::new(Op::ALL[op], TYPES[ty]), cell + 1);
+static RULES: [[Rule; Type::ALL.len()]; Op::ALL.len()] = {
+    let (mut rules, mut cell) = ([[Rule::NEVER; Type::ALL.len()]; Op::ALL.len()], 0);
+    while cell < Op::ALL.len() * Type::ALL.len() {
+        let (op, ty) = (cell / Type::ALL.len(), cell % Type::ALL.len());
+        (rules[op][ty], cell) = (Rule::new(Op::ALL[op], Type::ALL[ty]), cell + 1);
     }
     rules
 };
