@@ -80,13 +80,14 @@ fn may_move(inst: &&Inst) -> bool {
     TIMINGS[inst.op as usize].latency > 0
 }
 
-/// Visits the operands that an instruction reads.
+/// Visits the table index of each operand that an instruction reads.
 #[inline(always)]
-fn for_sources(inst: &Inst, choices: &[Choice], mut visit: impl FnMut(Operand)) {
-    visit(inst.rs1);
-    visit(inst.rs2);
+fn for_sources(inst: &Inst, choices: &[Choice], mut visit: impl FnMut(usize)) {
+    visit(inst.rs1.table_index());
+    visit(inst.rs2.raw());
     if TIMINGS[inst.op as usize].has_more_sources {
-        if inst.op == Choose { choices[inst.imm as usize].arms } else { [inst.rs3(); 2] }.into_iter().for_each(visit);
+        let more = if inst.op == Choose { choices[inst.imm as usize].arms } else { [inst.rs3(); 2] };
+        more.into_iter().for_each(|source| visit(source.raw()));
     }
 }
 
@@ -98,21 +99,21 @@ struct Cycles {
     complex: u64,
     memory: u64,
     stores: u64,
-    /// No cycle before this is offered any more.
-    floor: u32,
+    /// Those that are too far back to be offered any more.
+    closed: u64,
 }
 
 /// What has been put where, in one run.
 struct Timeline {
     /// The one or two instructions of each cycle.
     insts: [[Inst; 2]; RUN],
-    /// The cycle of each turn.
-    turns: [u8; RUN],
+    /// For each of the latest turns, the cycles before its own.
+    earlier: [u64; WINDOW],
 }
 
 impl Default for Timeline {
     fn default() -> Self {
-        Self { insts: [[Inst::bare(Unimp, 0); 2]; RUN], turns: [0; RUN] }
+        Self { insts: [[Inst::bare(Unimp, 0); 2]; RUN], earlier: [0; WINDOW] }
     }
 }
 
@@ -121,9 +122,8 @@ impl Timeline {
     #[inline(always)]
     fn place(&mut self, taken: &mut Cycles, turn: usize, inst: &Inst, earliest: u32) -> Option<u32> {
         let timing = &TIMINGS[inst.op as usize];
-        taken.floor = taken.floor.max(self.turns[turn.wrapping_sub(WINDOW) % RUN] as u32 * u32::from(turn >= WINDOW));
-        let busy = taken.full | taken.complex & timing.complex | taken.memory & timing.memory;
-        let mut free = !busy & u64::MAX.unbounded_shl(earliest.max(taken.floor));
+        let busy = taken.closed | taken.full | taken.complex & timing.complex | taken.memory & timing.memory;
+        let mut free = !busy & u64::MAX.unbounded_shl(earliest);
         let rivals = taken.stores & timing.memory | taken.memory & timing.store;
         let overtaken = rivals & (free | free.wrapping_neg());
         if overtaken != 0 {
@@ -136,7 +136,10 @@ impl Timeline {
         taken.memory |= bit & timing.memory;
         taken.stores |= bit & timing.store;
         self.insts[cycle as usize][usize::from(shared != 0)] = *inst;
-        self.turns[turn % RUN] = cycle as u8;
+        self.earlier[turn % WINDOW] = bit - 1;
+        if turn + 1 >= WINDOW {
+            taken.closed |= self.earlier[(turn + 1) % WINDOW];
+        }
         Some(cycle)
     }
 
@@ -208,27 +211,31 @@ impl Scheduler {
                 end -= self.order_from_end(&mut rest[..end], &routine.choices).max(1);
             }
             while rest.len() > 2 {
-                let len = self.order(rest, &routine.choices);
+                let len = if in_loop {
+                    self.order::<true>(rest, &routine.choices)
+                } else {
+                    self.order::<false>(rest, &routine.choices)
+                };
                 rest = &mut rest[len.max(1)..];
             }
         }
     }
 
     /// Orders as many of `insts` as make one run, and says how many.
-    fn order(&mut self, insts: &mut [Inst], choices: &[Choice]) -> usize {
+    #[inline(never)]
+    fn order<const IN_LOOP: bool>(&mut self, insts: &mut [Inst], choices: &[Choice]) -> usize {
         let (registers, clock, mut taken) = (&mut self.registers[..], self.clock, Cycles::default());
         let (mut len, mut last, mut in_order) = (0, 0, true);
         for inst in insts.iter().take(RUN).take_while(may_move) {
-            let (result, mut earliest) = (inst.rd.table_index(), clock);
-            for_sources(inst, choices, |source| earliest = earliest.max(registers[source.table_index()].time));
-            if registers[result].replaces != Operand::ZERO {
-                earliest = earliest.max(registers[registers[result].replaces.table_index()].busy);
+            let (result, mut earliest) = (inst.rd.raw(), clock);
+            for_sources(inst, choices, |source| earliest = earliest.max(registers[source].time));
+            if IN_LOOP && registers[result].replaces != Operand::ZERO {
+                earliest = earliest.max(registers[registers[result].replaces.raw()].busy);
             }
             let Some(cycle) = self.timeline.place(&mut taken, len, inst, earliest - clock) else { break };
-            for_sources(inst, choices, |source| {
-                let busy = &mut registers[source.table_index()].busy;
-                *busy = (clock + cycle).max(*busy);
-            });
+            if IN_LOOP {
+                for_sources(inst, choices, |source| registers[source].busy = registers[source].busy.max(clock + cycle));
+            }
             registers[result].time = clock + cycle + u32::from(TIMINGS[inst.op as usize].latency);
             registers[Operand::ZERO.table_index()].time = 0;
             (len, last, in_order) = (len + 1, last.max(cycle), in_order & (cycle >= last));
@@ -241,19 +248,17 @@ impl Scheduler {
     }
 
     /// The same for the last of `insts`, with time running backwards.
+    #[inline(never)]
     fn order_from_end(&mut self, insts: &mut [Inst], choices: &[Choice]) -> usize {
         let (registers, clock, mut taken) = (&mut self.registers[..], self.clock, Cycles::default());
         let mut len = 0;
         for inst in insts.iter().rev().take(RUN).take_while(may_move) {
-            let result = registers[inst.rd.table_index()];
+            let result = registers[inst.rd.raw()];
             let mut earliest = result.time.max(clock) + u32::from(TIMINGS[inst.op as usize].latency);
-            for_sources(inst, choices, |source| earliest = earliest.max(registers[source.table_index()].busy));
+            for_sources(inst, choices, |source| earliest = earliest.max(registers[source].busy));
             let Some(cycle) = self.timeline.place(&mut taken, len, inst, earliest - clock) else { break };
-            for_sources(inst, choices, |source| {
-                let needed = &mut registers[source.table_index()].time;
-                *needed = (clock + cycle).max(*needed);
-            });
-            registers[result.replaces.table_index()].busy = clock + cycle;
+            for_sources(inst, choices, |source| registers[source].time = registers[source].time.max(clock + cycle));
+            registers[result.replaces.raw()].busy = clock + cycle;
             registers[Operand::ZERO.table_index()] = Usage { time: 0, busy: 0, replaces: Operand::ZERO };
             len += 1;
         }

@@ -105,7 +105,7 @@ impl Layout {
         for id in self.nodes.indices() {
             let node = &self.nodes[id];
             let best = match node.exit {
-                _ if !node.is_reached => continue,
+                _ if node.replacement != NodeId::NONE => continue,
                 Exit::Goto(to) => (to, 2.0 * node.frequency),
                 Exit::Branch(_, ways) => {
                     let [first, second] = ways.map(|(to, frequency)| {

@@ -30,7 +30,7 @@ impl Layout {
         for label in routine.sections.indices().rev() {
             self.connect(routine, allocation, label, returns[usize::from(allocation.framed[label])]);
         }
-        self.mark_reached(routine);
+        self.skip_replaced(routine);
     }
 
     fn add_node(&mut self, code: Span, exit: Exit, frequency: f32, origin: Label) -> NodeId {
@@ -43,7 +43,6 @@ impl Layout {
             replacement: none,
             latest_stub: none,
             earlier_stub: none,
-            is_reached: false,
             next: none,
             follows: false,
             other_end: self.nodes.next_idx(),
@@ -106,32 +105,21 @@ impl Layout {
         id
     }
 
-    /// Also points every edge past the nodes that were replaced.
-    fn mark_reached(&mut self, routine: &Routine) {
-        self.reach(NodeId::new(0));
-        while let Some(id) = self.pending.pop() {
-            self.nodes[id].exit = match self.nodes[id].exit {
-                Exit::Goto(target) => Exit::Goto(self.reach(target)),
-                Exit::Branch(inst, ways) => match ways.map(|(target, frequency)| (self.reach(target), frequency)) {
-                    [(taken, _), (other, _)] if taken == other => Exit::Goto(taken),
-                    ways => Exit::Branch(inst, ways),
-                },
-                Exit::End => {
-                    for index in links(routine, id) {
-                        self.link_targets[index] = self.reach(self.link_targets[index]);
+    /// Points every edge past the nodes that were replaced.
+    fn skip_replaced(&mut self, routine: &Routine) {
+        for id in self.nodes.indices() {
+            match self.nodes[id].exit {
+                Exit::Goto(target) => self.nodes[id].exit = Exit::Goto(self.resolve(target)),
+                Exit::Branch(inst, ways) => {
+                    self.nodes[id].exit = match ways.map(|(target, frequency)| (self.resolve(target), frequency)) {
+                        [(taken, _), (other, _)] if taken == other => Exit::Goto(taken),
+                        ways => Exit::Branch(inst, ways),
                     }
-                    Exit::End
                 }
-            };
+                Exit::End => {
+                    links(routine, id).for_each(|link| self.link_targets[link] = self.resolve(self.link_targets[link]))
+                }
+            }
         }
-    }
-
-    #[inline(always)]
-    fn reach(&mut self, id: NodeId) -> NodeId {
-        let id = self.resolve(id);
-        if !std::mem::replace(&mut self.nodes[id].is_reached, true) {
-            self.pending.push(id);
-        }
-        id
     }
 }

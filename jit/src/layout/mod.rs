@@ -40,7 +40,7 @@ struct Node {
     /// The latest short node that goes here, and the one before this that goes where this does.
     latest_stub: NodeId,
     earlier_stub: NodeId,
-    is_reached: bool,
+
     /// The node that it falls into.
     next: NodeId,
     /// Whether another falls into it or, for the head of a chain, whether that chain has been listed.
@@ -54,7 +54,7 @@ pub struct Layout {
     nodes: IndexVec<NodeId, Node>,
     /// Where each link of the routine leads.
     link_targets: Vec<NodeId>,
-    pending: Vec<NodeId>,
+
     /// Edges that could fall through.
     candidates: Vec<(NodeId, NodeId)>,
     chains: Vec<chains::Chain>,

@@ -296,6 +296,9 @@ impl Optimiser {
 
     /// Tidies the graph and rewrites in turn, until little changes. It takes and leaves a valid `cfg` and no aliases.
     fn settle(&mut self, job: &mut Job) {
+        if job.cfg.order.len() == 1 && !job.has_slots() {
+            return;
+        }
         for _ in 0..MAX_ROUNDS {
             let change = job.timer.time(Pass::Simplify, || {
                 self.sweeper.run(job.function, job.cfg);

@@ -3,7 +3,7 @@
 use rvjit_abi::XLEN;
 
 use super::Reader;
-use super::lexer::{Name, invalid, past_limit, shown, unsupported};
+use super::lexer::{Name, invalid, is_word_byte, past_limit, shown, unsupported};
 use super::limits::{INTEGER_BITS, NESTING};
 use super::types::{Kind, Member, Ty};
 use crate::Result;
@@ -46,8 +46,13 @@ fn narrow(double: u64, ty: ScalarType) -> Option<u64> {
     (fraction.trailing_zeros() >= dropped).then_some(double >> 63 << (ty.bits() - 1) | magnitude)
 }
 
+fn number_token(text: &[u8]) -> &[u8] {
+    &text[..text.iter().take_while(|&&byte| is_word_byte(byte) | (byte == b'+')).count()]
+}
+
 /// The bits of a float of type `ty`.
-fn parse_float(token: &str, ty: ScalarType) -> Option<u128> {
+fn parse_float(token: &[u8], ty: ScalarType) -> Option<u128> {
+    let token = str::from_utf8(token).ok()?;
     let hexadecimal = |digits: &str, most| u128::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= most);
     match (token.strip_prefix("0x"), ty) {
         (Some(digits), ScalarType::Half) if digits.starts_with('H') => hexadecimal(&digits[1..], 4),
@@ -55,7 +60,9 @@ fn parse_float(token: &str, ty: ScalarType) -> Option<u128> {
         (Some(digits), ScalarType::Quad) if digits.starts_with('L') && digits.len() == 33 => {
             Some(hexadecimal(&digits[1..], 32)?.rotate_left(64))
         }
-        (Some(digits), _) => narrow(hexadecimal(digits, 16)? as u64, ty).map(u128::from),
+        (Some(digits), _) => {
+            narrow(u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() <= 16)?, ty).map(u128::from)
+        }
         (None, _) if !token.contains('.') => None,
         (None, ScalarType::Float) => Some(token.parse::<f32>().ok()?.to_bits().into()),
         (None, _) => narrow(token.parse::<f64>().ok()?.to_bits(), ty).map(u128::from),
@@ -71,15 +78,24 @@ impl<'s> Reader<'s> {
             Some(Type::I1) if self.lexer.keyword("false") => Node::constant(Type::I1, 0),
             Some(Type::Ptr) if self.lexer.peek() == b'@' => return self.global_address(),
             Some(Type::Ptr) if self.lexer.keyword("null") => Node::constant(Type::Ptr, 0),
-            Some(core)
-                if core.is_integer()
-                    && let Some(bits) = self.lexer.small_integer() =>
-            {
-                Node::constant(core, bits)
-            }
+            Some(core) if let Some(bits) = self.core_number(core) => Node::constant(core, bits),
             _ => return self.nested(|reader| reader.rare_constant(ty)),
         };
         Ok(self.floating(node))
+    }
+
+    /// Takes a valid float or a short integer, and gives its bits.
+    #[inline]
+    pub(super) fn core_number(&mut self, ty: Type) -> Option<i64> {
+        let scalar = match ty {
+            Type::F32 => ScalarType::Float,
+            Type::F64 => ScalarType::Double,
+            _ => return if ty.is_integer() { self.lexer.small_integer() } else { None },
+        };
+        let token = number_token(self.lexer.rest());
+        let bits = parse_float(token, scalar)?;
+        self.lexer.advance(token.len());
+        Some(bits as i64)
     }
 
     /// Reads something that may hold others of its kind.
@@ -152,16 +168,11 @@ impl<'s> Reader<'s> {
     }
 
     fn number(&mut self, ty: Ty, scalar: ScalarType) -> Result<Parts> {
-        let rest = self.lexer.rest();
-        let token =
-            &rest[..rest.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte)).count()];
+        let token = number_token(self.lexer.rest());
         let words = match scalar {
             ScalarType::Integer(_) => parse_integer(token, scalar.part_count()),
             ScalarType::Pointer => None,
-            _ => str::from_utf8(token)
-                .ok()
-                .and_then(|token| parse_float(token, scalar))
-                .map(|bits| vec![bits as u64, (bits >> XLEN) as u64]),
+            _ => parse_float(token, scalar).map(|bits| vec![bits as u64, (bits >> XLEN) as u64]),
         };
         let Some(words) = words else {
             let message = format_args!("`{}` is not a value of type {}", shown(token), self.types.show(ty));

@@ -53,8 +53,8 @@ impl Reader<'_> {
 
     fn initialise(&mut self, data: &mut Data, ty: Ty, offset: u64) -> Result<()> {
         let at = self.lexer.at();
-        if let Some(core @ (Type::I8 | Type::I16 | Type::I32 | Type::I64)) = ty.core()
-            && let Some(number) = self.lexer.small_integer()
+        if let Some(core) = ty.core().filter(|&core| core != Type::I1)
+            && let Some(number) = self.core_number(core)
         {
             return self.write_bytes(data, offset, &number.to_le_bytes()[..core.bytes() as usize], at);
         }

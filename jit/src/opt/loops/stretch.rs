@@ -13,6 +13,8 @@ use crate::ir::{Access, Block, Condition, Cursor, EdgeData, ExitKind, Flags, Fun
 const COPIES: i64 = 4;
 /// The most instructions in the body, for each that the copies save.
 const MAX_COST: usize = 8;
+/// The same where each iteration must wait for the last, so that the saving is in instructions and not in time.
+const MAX_SERIAL_COST: usize = 3;
 /// A loop with more accesses has probably been unrolled already.
 const MAX_ACCESSES: usize = 7;
 const MAX_NODES: u32 = 32;
@@ -23,6 +25,7 @@ pub struct Stretcher {
     /// What stands for each value of the old loop in the current copy.
     copies: IndexVec<Value, Value>,
     args: Vec<Value>,
+    lengths: IndexVec<Value, u32>,
 }
 
 /// The loop goes on while `condition` holds between the counter's next value and `bound`.
@@ -37,7 +40,7 @@ struct Test {
 impl Stretcher {
     /// Unrolls the loop if it suits, and gives the new loop's block. Only the target of its entry edge changes.
     pub fn run(&mut self, function: &mut Function, induction: &Induction) -> Option<Block> {
-        let test = find_test(function, induction).filter(|_| pays(function, induction))?;
+        let test = find_test(function, induction).filter(|_| pays(function, induction, &mut self.lengths))?;
         let (header, entry) = (induction.shape.header, induction.shape.entry.edge);
         let [guard, before, wide] = [(); 3].map(|()| function.add_block());
         let firsts = std::mem::take(&mut function.edges[entry].args);
@@ -136,7 +139,7 @@ fn moved(function: &Function, test: &Test, value: Value, distance: i64) -> Optio
     Some(function.constant(value).filter(within)? + distance).filter(within)
 }
 
-fn pays(function: &Function, induction: &Induction) -> bool {
+fn pays(function: &Function, induction: &Induction, lengths: &mut IndexVec<Value, u32>) -> bool {
     let data = &function.blocks[induction.shape.header];
     if data.cold || data.has_twin || data.body.len > MAX_NODES {
         return false;
@@ -146,7 +149,25 @@ fn pays(function: &Function, induction: &Induction) -> bool {
     let saved = 1 + induction.counters.iter().filter(|counter| counter.constant_step(function).is_some()).count();
     ops.clone().all(|op| op.is_pure() || is_access(&op))
         && ops.filter(is_access).count() <= MAX_ACCESSES
-        && data.body.len as usize <= MAX_COST * saved
+        && data.body.len as usize
+            <= saved * if is_serial(function, induction, lengths) { MAX_SERIAL_COST } else { MAX_COST }
+}
+
+/// Whether a third of the body or more is one chain from an iteration to the next, which no copies could overlap.
+fn is_serial(function: &Function, induction: &Induction, lengths: &mut IndexVec<Value, u32>) -> bool {
+    let (header, back) = (induction.shape.header, induction.shape.latch.edge);
+    // The length of the longest chain from a parameter, counting that; or zero if there is none.
+    let length =
+        |lengths: &IndexVec<Value, u32>, value| if function.homes[value] == header { lengths[value] } else { 0 };
+    lengths.resize(function.nodes.len(), 0);
+    for &param in function.params(header) {
+        lengths[param] = u32::from(induction.counters.iter().all(|counter| counter.param != param));
+    }
+    for &value in function.body(header) {
+        let longest = function.operands(value).iter().map(|&operand| length(lengths, operand)).max().unwrap_or(0);
+        lengths[value] = longest + u32::from(longest > 0);
+    }
+    function.args(back).iter().any(|&next| 3 * length(lengths, next) >= function.blocks[header].body.len + 3)
 }
 
 /// Writes the test for entering the new loop in `guard`, and the bound of its own test in `before`.

@@ -130,9 +130,8 @@ impl Walk<'_> {
             }
             let Some(&value) = rest.get(settled) else { break };
             next += settled + 1;
-            let node = self.function.nodes[value];
-            let result = self.rewrite(node, value);
-            if result != value && node.ty != Type::Void {
+            let result = self.rewrite(self.node(value), value);
+            if result != value && self.ty(value) != Type::Void {
                 self.function.make_alias(value, result);
                 self.function.credit(result, self.function.line(value));
             }
