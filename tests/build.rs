@@ -28,17 +28,16 @@ fn cases() -> String {
 }
 
 fn pages() -> String {
-    let pages =
-        entries(Path::new("../docs")).into_iter().filter(|path| path.extension().is_some_and(|end| end == "md"));
-    let module = |page: PathBuf| {
-        format!("#[doc = include_str!({:?})] mod {} {{}}\n", page.canonicalize().unwrap(), identifier(&page))
-    };
+    let pages = entries(Path::new("docs")).into_iter().filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let module =
+        |page: PathBuf| format!("#[doc = include_str!({:?})] mod {} {{}}\n", root.join(&page), identifier(&page));
     pages.chain(["../README.md".into()]).map(module).collect()
 }
 
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").unwrap());
-    for (folder, file, code) in [("cases", "cases.rs", cases()), ("../docs", "pages.rs", pages())] {
+    for (folder, file, code) in [("cases", "cases.rs", cases()), ("docs", "pages.rs", pages())] {
         println!("cargo::rerun-if-changed={folder}");
         fs::write(out.join(file), code).unwrap();
     }

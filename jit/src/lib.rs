@@ -1,27 +1,9 @@
-//! An embeddable JIT compiler for 64-bit RISC-V Linux.
+#![doc = include_str!("../README.md")]
 //!
-//! An [`Engine`] takes code from the [`builder`] or as LLVM IR text, and gives back typed [`Function`] handles that
-//! keep their code alive. Compiling works on any Linux host; loading and calling need a RISC-V one.
+//! # Where to start
 //!
-//! ```
-//! use rvjit::prelude::*;
-//!
-//! let engine = Engine::new()?;
-//! let f = engine.function::<fn(i64) -> i64>("square");
-//! let [x] = f.params();
-//! f.ret(f.mul(x, x));
-//! if cfg!(target_arch = "riscv64") {
-//!     let square = f.compile()?;
-//!     assert_eq!(unsafe { square.call(12) }, 144);
-//! }
-//! # Ok::<(), rvjit::Error>(())
-//! ```
-//!
-//! | Cargo feature | Adds |
-//! |---|---|
-//! | `debug` | Unwind tables and GDB's JIT interface; see [`Tools`] |
-//! | `object` | ELF object files |
-//! | `save` | Saving a [`Compiled`] module, to load it in another process |
+//! An [`Engine`] takes code from the [`builder`] or as LLVM IR text, and gives back a [`Function`] or a [`Module`].
+//! [`Options`] say how, and every failure is an [`Error`]. [`Source`] turns text into a listing or an object file.
 //!
 //! Each function has a `tracing` span at the debug level, and each pass one at the trace level.
 
