@@ -30,7 +30,7 @@ CPUS = (
     Cpu("sifive-u54", "rv64gc"),
     Cpu("rv64,zbs=false,zbc=false,zfa=false,zawrs=false,zicbom=false,zicboz=false,zihintntl=false", "rv64gc_zba_zbb"),
     Cpu("rva22u64,v=true,vlen=256,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true", "rv64gcv_zba_zbb_zbs"),
-    Cpu("rva23u64", "rva23u64"),
+    Cpu("rva23u64", "rv64gcv_zicond_zba_zbb_zbs"),
 )
 
 

@@ -198,3 +198,12 @@ mod run {
         assert_eq!(outcome.stderr.contains("this machine is rv64gc"), lacks, "{outcome:?}");
     }
 }
+
+#[test]
+fn the_detected_cpu_is_shown() {
+    let cpu = rvjit::Cpu::native();
+    let shown = rvjit().arg("cpu").stdout_text();
+    assert!(shown.contains(&format!("will use    {cpu}\n")), "{shown}");
+    assert_eq!(shown.matches(" yes ").count(), cpu.iter().count(), "{shown}");
+    assert_eq!(shown.matches(" yes ").count() + shown.matches(" no ").count(), rvjit::Cpu::all().iter().count());
+}

@@ -16,6 +16,8 @@ pub enum Command {
     Run(Run),
     /// Compile a module, and show or save the result
     Compile(Compile),
+    /// Show what this machine has, and what `--cpu native` will use
+    Cpu,
 }
 
 #[derive(Args)]
@@ -69,7 +71,7 @@ pub struct Code {
     /// Which stack buffers get canaries
     #[arg(long, value_name = "MODE", default_value = "auto")]
     canary: Canary,
-    /// Verify every register allocation
+    /// Verify the optimised IR and every register allocation
     #[arg(long)]
     check: bool,
     /// Say on standard error whether each loop was vectorised, or why not

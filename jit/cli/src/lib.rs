@@ -1,6 +1,7 @@
 //! What the `rvjit` command does. It is a library only so that the tests can build the command too.
 
 mod arguments;
+mod cpu;
 mod failure;
 mod heap;
 mod input;
@@ -24,6 +25,7 @@ pub fn main() -> c_int {
     let outcome = match Command::parse() {
         Command::Run(arguments) => run(arguments),
         Command::Compile(arguments) => compile(arguments),
+        Command::Cpu => io::stdout().write_all(cpu::describe().as_bytes()).map_err(Failure::new),
     };
     outcome.map_or_else(Failure::report, |()| 0)
 }
