@@ -30,7 +30,7 @@ struct Parser<'a> {
 }
 
 pub fn parse(text: &str) -> Result<Program> {
-    let lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r')).zip(1..);
     let mut tokens: Vec<_> = lines.flat_map(|(text, line)| tokenise(text).map(move |token| (token, line))).collect();
     tokens.reverse();
     let mut parser = Parser { tokens, open: vec![Open::default()], ..Parser::default() };
@@ -74,7 +74,7 @@ impl<'a> Parser<'a> {
     }
 
     fn fail<T>(&self, message: impl std::fmt::Display) -> Result<T> {
-        Err(format!("{}: {message}", self.line))
+        Err(format!("{}: {}", self.line, message.to_string().replace(char::is_control, "\u{fffd}")))
     }
 
     fn expect(&mut self, wanted: &str) -> Result<()> {
