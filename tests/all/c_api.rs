@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::harness::{Finish, Folder, program};
+use crate::manual;
 
 #[test]
 fn c_programs_use_the_whole_header_with_either_library() {
@@ -18,6 +19,8 @@ fn c_programs_use_the_whole_header_with_either_library() {
     let archive = folder.path("prefix/lib/librvjit_c.a");
     let output = program(folder.gcc("static", &[&example, &archive], &["-I", &include, "-lm"])).stdout_text();
     assert!(output.ends_with("add up to 29822760083883\n"), "{output}");
+    let in_manual = folder.write("square.c", &manual::snippets("c-api.md", "c")[0]);
+    assert_eq!(program(folder.gcc("square", &[&in_manual], &flags)).stdout_text(), "9\n");
 
     let [header, uses] = [root.join("include/rvjit.h"), test].map(|path| fs::read_to_string(path).unwrap());
     let called = header.split('(').filter_map(|before| before.rsplit([' ', '*']).next());

@@ -13,6 +13,7 @@ mod legalise;
 mod lifetime;
 #[cfg(target_arch = "riscv64")]
 mod linking;
+mod manual;
 mod objects;
 mod pipeline;
 mod random_ir;
