@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use rvjit::Options;
-use rvjit::internals::ir::Verifier;
+use rvjit::internals::Verifier;
 use rvjit::internals::{Cfg, Dominators, text};
 use rvjit::prelude::*;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::panic::Location;
 
-use crate::ir::Fault;
+use crate::ir::{Block, Value};
 
 /// The result of anything in rvjit that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -153,6 +153,17 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// What is wrong with a function, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    pub message: Box<str>,
+    pub block: Block,
+    /// The node at fault, or `Value::NONE` if it is the block's exit.
+    pub node: Value,
+    /// The operand that is out of scope, or `Value::NONE` if the fault is of another kind.
+    pub operand: Value,
+}
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {

@@ -14,7 +14,6 @@ mod index;
 #[macro_use]
 mod engine;
 
-mod backend;
 pub mod builder;
 mod cfg;
 mod emit;
@@ -32,6 +31,8 @@ mod regalloc;
 mod schedule;
 mod select;
 mod text;
+mod timer;
+mod verify;
 
 pub use engine::{
     Context, Engine, Function, FunctionType, HostFunction, HostResult, HostType, Interrupter, Location, Module,
@@ -54,6 +55,7 @@ pub mod canary {
 pub mod internals {
     pub use crate::cfg::{Cfg, Dominators};
     pub use crate::pipeline::{Driver, Product};
+    pub use crate::verify::Verifier;
 
     pub mod ir {
         pub use crate::ir::*;

@@ -15,7 +15,8 @@ use super::structured::LoopTargets;
 use super::value::{Kind, Owner};
 use super::variable::VariableData;
 use super::{Global, Operand, Type, Value};
-use crate::ir::{self, Attributes, Cursor, Fault, FunctionId, Node};
+use crate::error::Fault;
+use crate::ir::{self, Attributes, Cursor, FunctionId, Node};
 use crate::legalise::{Legaliser, Scalar, ScalarType};
 use crate::{Error, ErrorKind, Result};
 

@@ -13,8 +13,9 @@ use super::value::Owner;
 use super::{Callee, FunctionBuilder, Global, Signature, roots};
 use crate::cfg::{Cfg, Dominators};
 use crate::engine::Draft;
-use crate::ir::{self, Definition, FunctionId, Symbol, Verifier};
+use crate::ir::{self, Definition, FunctionId, Symbol};
 use crate::pipeline::Driver;
+use crate::verify::Verifier;
 use crate::{Compiled, Emit, Engine, Error, ErrorKind, Function, FunctionType, Module, Result, text};
 
 /// Builds functions and data that are compiled together, and so can be inlined into each other.

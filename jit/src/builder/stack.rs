@@ -5,7 +5,7 @@ use rvjit_abi::CType;
 use super::emitter::{Emitter, invalid};
 use super::{Builder, Operand, Type, Value};
 use crate::ir::{self, Node, Op, SlotData};
-use crate::{Error, ErrorKind, Result, frame};
+use crate::{Error, ErrorKind, Result, legalise};
 
 /// How large the canary after a buffer is to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,8 +24,10 @@ impl Canary<'_> {
     fn resolve(self, buffer_size: u64) -> Result<ir::Canary> {
         match self {
             Self::Automatic => Ok(ir::Canary::Automatic),
-            Self::Size(bytes) => frame::canary_of_size(bytes.into()),
-            Self::Shape(shape) => frame::canary_of_shape(buffer_size, &Vec::from_iter(shape.iter().map(|&n| n.into()))),
+            Self::Size(bytes) => legalise::canary_of_size(bytes.into()),
+            Self::Shape(shape) => {
+                legalise::canary_of_shape(buffer_size, &Vec::from_iter(shape.iter().map(|&n| n.into())))
+            }
         }
     }
 }
@@ -100,10 +102,10 @@ impl Builder {
 
 impl Emitter<'_> {
     pub fn slot(&mut self, slot: SlotData) -> Result<Value> {
-        if slot.size > frame::MAX_FRAME.into() {
+        if slot.size > ir::MAX_FRAME.into() {
             return Err(Error::new(
                 ErrorKind::Limit,
-                format_args!("a buffer may have at most {} bytes", frame::MAX_FRAME),
+                format_args!("a buffer may have at most {} bytes", ir::MAX_FRAME),
             ));
         }
         self.body.private_uses += 1;

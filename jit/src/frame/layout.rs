@@ -9,12 +9,9 @@ use rvjit_abi::{Register, RegisterSet, STACK_ALIGNMENT, WORD};
 use super::CanaryMode;
 use super::survey::{Need, Survey};
 use crate::index::Table;
-use crate::ir::{Function, Slot};
+use crate::ir::{Function, MAX_FRAME, Slot};
 use crate::machine::{Assembly, FrameNeeds, Place};
 use crate::{Error, ErrorKind, Result};
-
-/// The largest frame, in bytes, not counting dynamic allocations.
-pub const MAX_FRAME: u32 = 1 << 30;
 
 const SMALL_SLOT: u64 = 256;
 

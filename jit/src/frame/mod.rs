@@ -13,8 +13,8 @@ mod layout;
 mod survey;
 mod unwind;
 
-pub use canary::{CanaryMode, canary_of_shape, canary_of_size};
-pub use layout::{Guard, Layout, MAX_FRAME};
+pub use canary::CanaryMode;
+pub use layout::{Guard, Layout};
 #[cfg(feature = "debug")]
 pub use unwind::Stage;
 pub use unwind::{Stages, Unwind};

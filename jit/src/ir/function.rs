@@ -7,6 +7,9 @@ use index_vec::IndexVec;
 
 use super::{Block, Edge, Line, List, Node, Op, Pool, SignatureId, Slot, Span, Symbol, Type, Value};
 
+/// The largest frame, in bytes, not counting dynamic allocations.
+pub const MAX_FRAME: u32 = 1 << 30;
+
 /// How control leaves a block.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ExitKind {

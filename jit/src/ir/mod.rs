@@ -12,17 +12,15 @@ mod module;
 mod node;
 mod signature;
 mod types;
-mod verify;
 
 pub use cursor::Cursor;
-pub use function::{BlockData, Canary, Case, EdgeData, Exit, ExitKind, Function, SlotData};
+pub use function::{BlockData, Canary, Case, EdgeData, Exit, ExitKind, Function, MAX_FRAME, SlotData};
 pub use line::{Line, Lines};
 pub use list::{List, Pool, Span};
 pub use module::{Attributes, Data, Declarations, Definition, Linkage, Module, Pointer, SymbolData};
 pub use node::{Access, AtomicOp, Condition, Flags, FloatCondition, Node, Op, Ordering, Rounding};
 pub use signature::{Extension, Param, Signature};
 pub use types::Type;
-pub use verify::{Fault, Verifier};
 
 index_types! {
     /// A node, and the value that it computes.

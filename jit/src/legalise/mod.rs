@@ -6,6 +6,7 @@
 
 mod atomic;
 mod bits;
+mod canary;
 mod convert;
 mod float;
 mod integer;
@@ -16,6 +17,7 @@ use rvjit_abi::XLEN;
 use smallvec::{SmallVec, smallvec};
 
 pub use atomic::Update;
+pub use canary::{canary_of_shape, canary_of_size};
 pub use memory::{absorb_offset, displace};
 
 use crate::ir::{Block, Cursor, Declarations, Extension, Flags, Op, Param, Signature, Type, Value};

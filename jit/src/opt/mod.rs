@@ -33,7 +33,7 @@ use self::thread::Threader;
 use self::vectorise::Vectoriser;
 use crate::cfg::{Cfg, Dominators};
 use crate::ir::{Attributes, Declarations, Function, Op, Symbol};
-use crate::pipeline::{Pass, Timer};
+use crate::timer::{Pass, Timer};
 
 /// How often the graph is tidied and rewritten again, while that finds more to do.
 const MAX_ROUNDS: usize = 3;

@@ -2,8 +2,9 @@
 
 use std::{fmt, io};
 
-use super::{Driver, Options, Pass, Product, Source};
+use super::{Driver, Options, Product, Source};
 use crate::emit::{Destination, Image, Listing};
+use crate::timer::Pass;
 use crate::{Cpu, Result, ir, text};
 
 /// A module that is compiled but not loaded. Any host can make one.

@@ -2,18 +2,21 @@
 
 use tracing::debug_span;
 
-use super::{Options, Pass, Product, Timer};
-use crate::backend::Backend;
+use super::{Options, Product, checks};
 use crate::cfg::{Cfg, Dominators};
 use crate::emit::{Code, Encoder, Runs};
 use crate::frame::{Frame, Stages};
-use crate::ir::{Block, Declarations, Function, Verifier};
-use crate::machine::Assembly;
+use crate::ir::{Block, Declarations, Function};
+use crate::layout::Layout;
+use crate::lower::Lowering;
+use crate::machine::{Assembly, Routine};
 use crate::opt::{Callees, Optimiser, Summary};
-use crate::{Cpu, Error, ErrorKind, Result};
-
-/// The most values, blocks or edges in one function.
-const MAX_FUNCTION_SIZE: usize = 1 << 24;
+use crate::regalloc::{self, Allocation, Allocator, Liveness};
+use crate::schedule::Scheduler;
+use crate::select::Selection;
+use crate::timer::{Pass, Timer};
+use crate::verify::Verifier;
+use crate::{Cpu, Error, Result};
 
 /// What the functions of a module are compiled against.
 #[derive(Clone, Copy)]
@@ -23,16 +26,24 @@ pub struct Context<'a> {
     pub options: &'a Options,
 }
 
-/// The passes. Each keeps its buffers, so that a warm compiler allocates nothing.
+/// The passes, and what each hands to the next. All keep their buffers, so that a warm compiler allocates nothing.
 #[derive(Default)]
 pub struct Compiler {
     verifier: Verifier,
     cfg: Cfg,
     dominators: Dominators,
     optimiser: Optimiser,
-    backend: Backend,
-    frame: Frame,
+    lowering: Lowering,
+    selection: Selection,
+    routine: Routine,
+    scheduler: Scheduler,
+    liveness: Liveness,
+    allocator: Allocator,
+    allocation: Allocation,
+    layout: Layout,
+    assembly: Assembly,
     stages: Stages,
+    frame: Frame,
     runs: Runs,
     encoder: Encoder,
     pub timer: Timer,
@@ -43,23 +54,13 @@ impl Compiler {
         Self { timer, ..Self::default() }
     }
 
-    /// The first half: from any function to one that is valid and optimised.
+    /// The first half: from any function to one that is valid and optimised, and that its callers may inline.
     pub fn optimise(&mut self, function: &mut Function, context: Context) -> Result<Summary> {
         let _span = debug_span!("optimise", function = context.name(function)).entered();
         self.verify(function, context)?;
         let Self { optimiser, cfg, dominators, timer, .. } = self;
         let summary = optimiser.run(function, context.declarations, context.callees, cfg, dominators, timer);
-        self.check_optimised(function, context)?;
-        Ok(summary)
-    }
-
-    fn check_optimised(&mut self, function: &Function, context: Context) -> Result<()> {
-        if !context.options.check {
-            return Ok(());
-        }
-        let Self { verifier, cfg, dominators, timer, .. } = self;
-        let verdict = timer.time(Pass::Check, || verifier.check(function, context.declarations, cfg, dominators));
-        verdict.map_err(|fault| Error::new(ErrorKind::System, format_args!("wrong optimisation: {}", fault.message)))
+        self.check_optimised(function, context).map(|()| summary)
     }
 
     /// The second half, for the function that was optimised or resumed last.
@@ -75,53 +76,87 @@ impl Compiler {
         let cpu = if matches!(product, Product::Ir) { context.options.cpu - Cpu::V } else { context.options.cpu };
         self.optimiser.finish(function, context.declarations, cpu, &mut self.cfg, &mut self.timer);
         self.check_optimised(function, context)?;
-        let (Self { cfg, backend, frame, stages, runs, encoder, timer, .. }, Context { declarations, options, .. }) =
-            (self, context);
-        check_size(function)?;
+        checks::size(function)?;
         match product {
-            Product::Ir => return Ok(()),
-            Product::Graphs(out) => {
-                backend.draw(function, declarations, cfg, options.cpu, out).expect("a string takes any text");
-                return Ok(());
+            Product::Ir => Ok(()),
+            Product::Graphs(out) => self.draw(function, context, out),
+            Product::Listing(listing) => self.assemble(function, context).map(|()| {
+                self.timer
+                    .time(Pass::Write, || listing.add(&self.assembly, &self.frame, function, context.declarations))
+            }),
+            Product::Code => self.assemble(function, context).and_then(|()| self.encode(function, context, code)),
+            Product::Image(image) => {
+                self.assemble(function, context)?;
+                self.encode(function, context, code)?;
+                self.timer.time(Pass::Link, || image.add(code))
             }
-            _ => {}
         }
+    }
 
-        let assembly = backend.run(function, declarations, cfg, options, timer)?;
-        let unwinds = options.tools.need_frames();
-        if unwinds {
-            timer.time(Pass::Frame, || stages.mark(assembly));
-        }
-        timer.time(Pass::Frame, || frame.run(assembly, function, declarations, options.canaries))?;
+    /// From optimised IR to instructions on real registers, in their final order and with a frame.
+    fn assemble(&mut self, function: &mut Function, Context { declarations, options, .. }: Context) -> Result<()> {
+        let Self { cfg, routine, liveness, allocation, assembly, timer, .. } = self;
+        timer.time(Pass::Lower, || self.lowering.run(function, cfg));
+        timer.time(Pass::Select, || self.selection.run(function, declarations, cfg, options.cpu, routine));
+        checks::reserve_context(routine, options)?;
+        timer.time(Pass::Schedule, || self.scheduler.run(routine));
+        timer.time(Pass::Liveness, || liveness.analyse(routine));
+        timer.time(Pass::Allocate, || self.allocator.run(routine, liveness, allocation));
         if options.check {
-            timer.time(Pass::Check, || check_extensions(assembly, options.cpu))?;
+            let verdict = timer.time(Pass::Check, || regalloc::check(routine, liveness, allocation));
+            verdict.map_err(|fault| checks::wrong("register allocation", fault))?;
         }
-        if let Product::Listing(listing) = product {
-            timer.time(Pass::Write, || listing.add(assembly, frame, function, declarations));
-            return Ok(());
+        timer.time(Pass::Layout, || self.layout.run(routine, allocation, assembly));
+        if options.tools.need_frames() {
+            timer.time(Pass::Frame, || self.stages.mark(assembly));
         }
+        timer.time(Pass::Frame, || self.frame.run(assembly, function, declarations, options.canaries))?;
+        if options.check {
+            let verdict = timer.time(Pass::Check, || checks::extensions(assembly, options.cpu));
+            verdict.map_err(|fault| checks::wrong("selection", fault))?;
+        }
+        Ok(())
+    }
 
+    /// From those instructions to bytes, with what the tools need to know of them.
+    fn encode(&mut self, function: &Function, context: Context, code: &mut Code) -> Result<()> {
+        let Self { assembly, frame, stages, runs, encoder, timer, .. } = self;
         let has_lines = !function.lines.is_empty();
         if has_lines {
             timer.time(Pass::Emit, || runs.mark(assembly));
         }
-        timer.time(Pass::Emit, || encoder.run(assembly, function.symbol, declarations, code))?;
-        code.unwind =
-            unwinds.then(|| stages.finish(&frame.layout, &code.bytes, |label| encoder.offset_of(label)).into());
+        timer.time(Pass::Emit, || encoder.run(assembly, function.symbol, context.declarations, code))?;
+        let (offset_of, unwinds) = (|label| encoder.offset_of(label), context.options.tools.need_frames());
+        code.unwind = unwinds.then(|| stages.finish(&frame.layout, &code.bytes, offset_of).into());
         code.lines.clear();
         if has_lines {
-            code.lines.extend(runs.finish(function.blocks[Block::ENTRY].exit.line, |label| encoder.offset_of(label)));
+            code.lines.extend(runs.finish(function.blocks[Block::ENTRY].exit.line, offset_of));
         }
-        if let Product::Image(image) = product {
-            timer.time(Pass::Link, || image.add(code))?;
-        }
+        Ok(())
+    }
+
+    /// Goes as far as selection, and writes its outcome as a Graphviz subgraph.
+    fn draw(&mut self, function: &mut Function, context: Context, out: &mut String) -> Result<()> {
+        self.lowering.run(function, &mut self.cfg);
+        self.selection.record_tiles();
+        self.selection.run(function, context.declarations, &self.cfg, context.options.cpu, &mut self.routine);
+        self.selection.draw(function, context.declarations, &self.routine, out).expect("a string takes any text");
         Ok(())
     }
 
     pub fn verify(&mut self, function: &Function, context: Context) -> Result<()> {
         let Self { verifier, cfg, dominators, timer, .. } = self;
-        check_size(function)?;
+        checks::size(function)?;
         Ok(timer.time(Pass::Verify, || verifier.check(function, context.declarations, cfg, dominators))?)
+    }
+
+    fn check_optimised(&mut self, function: &Function, context: Context) -> Result<()> {
+        if !context.options.check {
+            return Ok(());
+        }
+        let Self { verifier, cfg, dominators, timer, .. } = self;
+        let verdict = timer.time(Pass::Check, || verifier.check(function, context.declarations, cfg, dominators));
+        verdict.map_err(|fault| checks::wrong("optimisation", fault.message))
     }
 
     /// Takes up a function that was optimised earlier.
@@ -138,20 +173,5 @@ impl Context<'_> {
     /// Names the function that an error arose in.
     pub fn blame(&self, function: &Function, error: Error) -> Error {
         error.in_function(self.name(function)).at(self.declarations.symbols[function.symbol].origin)
-    }
-}
-
-fn check_size(function: &Function) -> Result<()> {
-    if function.nodes.len().max(function.blocks.len()).max(function.edges.len()) > MAX_FUNCTION_SIZE {
-        let message = format_args!("a function may have at most {MAX_FUNCTION_SIZE} values, blocks and edges");
-        return Err(Error::new(ErrorKind::Limit, message));
-    }
-    Ok(())
-}
-
-fn check_extensions(assembly: &Assembly, cpu: Cpu) -> Result<()> {
-    match assembly.insts.iter().find(|inst| !cpu.contains(inst.op.needs())) {
-        Some(inst) => Err(Error::new(ErrorKind::System, format_args!("{cpu} lacks {}", inst.op.mnemonic()))),
-        None => Ok(()),
     }
 }

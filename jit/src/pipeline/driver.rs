@@ -8,12 +8,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rvjit_rt::{Schedule, parallel_for};
 
+use super::Options;
 use super::compiler::{Compiler, Context};
-use super::{Options, Pass, Timer};
 use crate::Result;
 use crate::emit::{Code, Image, Listing};
 use crate::ir::{Definition, Function, FunctionId, Linkage, Module};
 use crate::opt::{Callees, Summary};
+use crate::timer::{Pass, Timer};
 
 /// How many nodes a module needs before threads are worth starting, and a wave before they are worth waking.
 const PARALLEL_MODULE: usize = 20_000;

@@ -3,9 +3,12 @@
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::{Compiled, Driver, Emit, Options, Pass, Timer};
+use super::{Compiled, Driver, Emit, Options};
 use crate::cfg::{Cfg, Dominators};
-use crate::ir::{self, Fault, Verifier};
+use crate::error::Fault;
+use crate::ir;
+use crate::timer::{Pass, Timer};
+use crate::verify::Verifier;
 use crate::{Error, ErrorKind, Result, text};
 
 /// A module of LLVM IR text that has been read, to be written in another form as `rvjit compile` does. It works on

@@ -6,8 +6,8 @@ use super::metadata::integer;
 use super::operand::Operand;
 use super::types::{Kind, Ty, address_space};
 use crate::Result;
-use crate::frame::{canary_of_shape, canary_of_size};
 use crate::ir::{Block, Data, Definition, Node, Op, Slot, SlotData, Symbol, Type, Value};
+use crate::legalise::{canary_of_shape, canary_of_size};
 
 /// Gives a buffer the canary that `request` and its numbers ask for. Other requests are not ours.
 fn request_canary(slot: &mut SlotData, request: &[u8], numbers: &[i128], at: u32) -> Result<()> {

@@ -15,7 +15,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fmt, slice};
 
 use fastrand::Rng;
-use rvjit::internals::ir::{self, Access, Flags, Op, Verifier};
+use rvjit::internals::Verifier;
+use rvjit::internals::ir::{self, Access, Flags, Op};
 use rvjit::internals::{Cfg, Dominators, Driver, Product, text};
 use rvjit::{Cpu, Options};
 

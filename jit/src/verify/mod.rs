@@ -12,19 +12,9 @@ mod typing;
 use std::fmt;
 
 use self::typing::{Rule, Types, only};
-use super::{Attributes, Block, Declarations, Flags, Function, Node, Op, Signature, Span, Type, Value};
 use crate::cfg::{Cfg, Dominators};
-
-/// What is wrong with a function, and where.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    pub message: Box<str>,
-    pub block: Block,
-    /// The node at fault, or `Value::NONE` if it is the block's exit.
-    pub node: Value,
-    /// The operand that is out of scope, or `Value::NONE` if the fault is of another kind.
-    pub operand: Value,
-}
+use crate::error::Fault;
+use crate::ir::{Attributes, Block, Declarations, Flags, Function, Node, Op, Signature, Span, Type, Value};
 
 type Checked<T = ()> = Result<T, Box<Fault>>;
 
