@@ -176,6 +176,14 @@ impl Routine {
         !self.virtuals[index].recipe.is_empty()
     }
 
+    /// How many instructions build a constant; none for any other register.
+    #[inline]
+    pub fn recipe_cost(&self, index: usize) -> usize {
+        let recipe = self.recipe(index);
+        let pc_relative = recipe.first().is_some_and(|inst| inst.rs1.as_place().is_some() && !inst.rs1.is_in_frame());
+        recipe.len() + usize::from(pc_relative)
+    }
+
     #[inline]
     pub fn recipe(&self, index: usize) -> &[Inst] {
         &self.recipes[self.virtuals[index].recipe.range()]

@@ -263,9 +263,7 @@ impl Assigner<'_> {
 
     #[inline(always)]
     fn reload_cost(&self, piece: &Piece) -> f32 {
-        let recipe = self.routine.recipe(piece.bundle);
-        let pc_relative = recipe.first().is_some_and(|inst| inst.rs1.as_place().is_some() && !inst.rs1.is_in_frame());
-        (recipe.len().max(1) + usize::from(pc_relative)) as f32
+        self.routine.recipe_cost(piece.bundle).max(1) as f32
     }
 
     /// Queues a piece by its gain over the root of the time for which it would hold a register. Gain alone would

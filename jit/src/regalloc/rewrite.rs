@@ -1,5 +1,8 @@
 //! Writes the routine again on real registers, with the loads, stores and moves that the assignment implies.
 
+use std::cmp::Reverse;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
+
 use index_vec::IndexVec;
 use rvjit_abi::{Register, RegisterSet};
 
@@ -20,6 +23,8 @@ pub struct Buffers {
     shortcuts: Vec<Operand>,
     /// What each section inherits from its one predecessor.
     pub inherited: IndexVec<Label, Copies>,
+    /// Each spill slot, under the end of the last bundle that has it.
+    slots: BinaryHeap<Reverse<(u32, u32)>>,
     pub parallel: ParallelMoves,
     pub crossings: Crossings,
 }
@@ -54,6 +59,7 @@ pub fn run(
     (out.label_count, out.needs) = (0, routine.needs);
     out.needs.written = assignment.written;
     buffers.inherited.reset(routine.sections.len(), Copies::NONE);
+    buffers.slots.clear();
     buffers.shortcuts.clear();
     buffers.shortcuts.extend(Operand::real_registers());
     buffers.shortcuts.extend(liveness.bundles.iter().map(|bundle| {
@@ -176,9 +182,22 @@ impl Rewriter<'_> {
         if self.routine.is_constant(bundle) {
             return Operand::virtual_register(bundle);
         }
-        let spills = &mut self.out.needs.spills;
-        Place::Spill(*self.assignment.homes[bundle].slot.get_or_insert_with(|| std::mem::replace(spills, *spills + 1)))
-            .into()
+        let slot = self.assignment.homes[bundle].slot.unwrap_or_else(|| self.find_slot(bundle));
+        Place::Spill(slot).into()
+    }
+
+    /// Gives a bundle the slot of one that ends before it starts, or else a new one.
+    fn find_slot(&mut self, bundle: usize) -> u32 {
+        let ranges = &self.liveness.ranges[self.liveness.bundles[bundle].ranges.range()];
+        let (start, end) = (ranges[0].start, ranges[ranges.len() - 1].end);
+        let slot = match self.buffers.slots.peek_mut() {
+            // After a second return from `setjmp`, a value that had ended may be read again.
+            Some(earliest) if earliest.0.0 < start && !self.routine.resumes => PeekMut::pop(earliest).0.1,
+            _ => self.out.needs.spills,
+        };
+        self.out.needs.spills = self.out.needs.spills.max(slot + 1);
+        self.buffers.slots.push(Reverse((end, slot)));
+        *self.assignment.homes[bundle].slot.insert(slot)
     }
 
     /// Notes that `register` is about to get a new value.

@@ -2,7 +2,7 @@
 
 use rvjit_abi::Cpu;
 
-use super::{Form, Selected, Selector, binary, fits_12_bits, immediate};
+use super::{Form, Selected, Selector, binary, fits_12_bits, immediate, unary};
 use crate::ir::{Condition, Flags, Node, Op, Type, Value};
 use crate::machine::Opcode::{self, *};
 use crate::machine::{Choice, Inst, Operand};
@@ -95,6 +95,15 @@ impl Selector<'_> {
         let Some(constant) = self.function.constant(y) else {
             return (condition, self.extended(x, form), Side::Register(self.extended(y, form)));
         };
+        // Sign extension keeps the unsigned order of words, and is the cheaper for both sides.
+        if !condition.is_signed()
+            && let Ok(word) = u32::try_from(constant)
+            && let Some((whole, 0xffff_ffff)) = self.near(x, Op::And).and_then(|node| self.with_constant(node))
+            && (self.used_once(x) || (word as i32) < 0)
+        {
+            let whole = self.register(whole);
+            return (condition, self.temporary(unary(Addiw, whole)), Side::Constant((word as i32).into()));
+        }
         let (condition, constant) = toward_zero(condition, form.apply(self.function.ty(y), constant));
         if matches!(condition, Condition::Eq | Condition::Ne)
             && constant == 0

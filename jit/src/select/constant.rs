@@ -85,8 +85,10 @@ impl Selector<'_> {
 
     fn constant(&mut self, key: Key) -> Operand {
         let rd = Operand::virtual_register(self.routine.virtuals.len());
-        let known = *self.state.constants.entry(key).or_insert(rd);
+        let (known, asker) = self.state.constants.entry(key).or_insert((rd, self.block));
+        let (known, asker) = (*known, std::mem::replace(asker, self.block));
         if known != rd {
+            self.state.sharing.is_due |= asker == self.block && !self.in_loop() && self.is_costly(known);
             return known;
         }
         let start = self.routine.recipes.len();

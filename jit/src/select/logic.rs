@@ -17,7 +17,7 @@ impl Selector<'_> {
         let [x, y, _] = node.args;
         let constant = self.function.constant(y);
         if let (Op::And, Some(mask @ 0..)) = (node.op, constant) {
-            return (self.mask(x, mask), Form::Zero);
+            return (self.mask(x, mask, self.in_loop() || self.recurs_in_block(y)), Form::Zero);
         }
         if let (Op::Xor, Type::I1, Some(1)) = (node.op, node.ty, constant)
             && let Some(inst) = self.negated_truth(x)
@@ -66,8 +66,14 @@ impl Selector<'_> {
         (self.function.constant(node.args[0]) == Some(1)).then_some(node.args[1])
     }
 
-    /// `x & mask`, for a mask without the sign bit. All bits above the mask come out zero.
-    fn mask(&mut self, x: Value, mask: i64) -> Inst {
+    /// Whether a constant is likely to be used several times in this block, going by the block's share of the code.
+    fn recurs_in_block(&self, constant: Value) -> bool {
+        usize::from(self.state.demand.uses(constant)) * self.function.body(self.block).len()
+            >= 2 * self.function.nodes.len()
+    }
+
+    /// `x & mask`, for a mask without the sign bit that may be `kept` in a register. All bits above it come out zero.
+    fn mask(&mut self, x: Value, mask: i64, kept: bool) -> Inst {
         let (len, ty) = (mask.trailing_ones(), self.function.ty(x));
         let low_bits = mask >> len == 0 && len > 0;
         if let Some(shift) = self.sole(x, Op::LShr).or_else(|| self.sole(x, Op::AShr)).filter(|_| low_bits) {
@@ -89,8 +95,7 @@ impl Selector<'_> {
             _ if fits_12_bits(mask) => immediate(Andi, x, mask),
             16 if low_bits && self.has(Cpu::ZBB) => self.extension(x, Type::I16, Form::Zero),
             32 if low_bits && self.has(Cpu::ZBA) => self.extension(x, Type::I32, Form::Zero),
-            // In a loop the mask can stay in a register.
-            _ if low_bits && !self.in_loop() => self.field(x, 0, len, Form::Zero),
+            _ if low_bits && !kept => self.field(x, 0, len, Form::Zero),
             _ => binary(And, x, self.integer(mask)),
         }
     }

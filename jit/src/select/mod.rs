@@ -16,6 +16,7 @@ mod form;
 mod graph;
 mod logic;
 mod memory;
+mod share;
 mod vector;
 
 use foldhash::HashMap;
@@ -38,7 +39,9 @@ pub struct Selection {
     frequencies: Frequencies,
     /// The register that was asked for each value, or `zero`.
     registers: IndexVec<Value, Operand>,
-    constants: HashMap<constant::Key, Operand>,
+    /// Each with the last block that asked for it.
+    constants: HashMap<constant::Key, (Operand, Block)>,
+    sharing: share::Sharing,
     anchors: Vec<memory::Anchor>,
     /// Misaligned loads whose parts go straight to a store, each with the first register of its parts.
     piecemeal: Vec<(Value, usize)>,
@@ -140,6 +143,9 @@ impl<'a> Selector<'a> {
             }
         }
         self.function.params(block).iter().for_each(|&param| self.define_anchors(param));
+        if self.state.sharing.is_due {
+            self.share_constants(first_inst);
+        }
         if block == Block::ENTRY {
             let start = self.routine.insts.len();
             self.tile(Value::NONE, Self::receive_params);

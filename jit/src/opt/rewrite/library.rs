@@ -37,6 +37,9 @@ impl<'a> Walk<'a> {
     pub(super) fn expand_bulk(&mut self, node: &Node) -> bool {
         let ([target, source, length], [target_align, source_align]) = (node.args, node.alignments());
         let Some(length) = self.constant(length).filter(|&length| length >= 0) else { return false };
+        if length <= (MAX_STORES as u32 * Type::WORD.bytes()).into() {
+            [target, source].into_iter().for_each(|address| self.align_slot(address));
+        }
         let mut align = target_align.max(self.alignment(target)).min(Type::WORD.bytes());
         if node.op != Op::MemSet {
             align = align.min(source_align.max(self.alignment(source)));
@@ -64,6 +67,17 @@ impl<'a> Walk<'a> {
             }
         }
         true
+    }
+
+    /// Aligns the slot that `address` is in, if any, for whole words; unless that would shorten its canary.
+    fn align_slot(&mut self, address: Value) {
+        let node = self.node(address);
+        if node.op == Op::Slot
+            && let slot = &mut self.function.slots[node.slot()]
+            && slot.stride <= slot.align.into()
+        {
+            slot.align = slot.align.max(Type::WORD.bytes());
+        }
     }
 
     /// An integer with `byte` in each of its bytes.
