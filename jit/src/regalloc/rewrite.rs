@@ -17,6 +17,9 @@ use crate::ir::{Ordering, Span};
 use crate::machine::Opcode::*;
 use crate::machine::{ADDRESS_SCRATCH, Ending, Format, Inst, Label, Move, Operand, Place, Routine};
 
+/// How many instructions a reload may be ahead of its use.
+const RELOAD_LEAD: usize = 5;
+
 #[derive(Default)]
 pub struct Buffers {
     /// For each register: its one real register if that is all there is to know, or else its leader.
@@ -281,6 +284,7 @@ impl Rewriter<'_> {
         let register = if let Some(register) = self.register_at(bundle, position - 1) {
             if self.stale.contains(register) {
                 self.refresh(register);
+                self.raise_reload(position);
             }
             register
         } else if let Some(register) = self.copies.find(bundle) {
@@ -289,11 +293,35 @@ impl Rewriter<'_> {
             let (register, memory) = (self.spare(bundle, position - 1, *busy), self.memory(bundle));
             self.overwrite(register);
             self.emit_move(register.into(), memory);
+            self.raise_reload(position);
             self.keep_copy(register, bundle);
             register
         };
         busy.insert(register);
         register.into()
+    }
+
+    /// If the last thing written is a reload for the instruction at `position`, moves it up so that it ends in time.
+    fn raise_reload(&mut self, position: u32) {
+        let (code, position) = (&mut self.out.code[..], position as usize);
+        let Some((&load, earlier)) = code.split_last() else { return };
+        if !matches!(load.rs1.as_place(), Some(Place::Spill(_))) || load.rd == ADDRESS_SCRATCH.into() {
+            return;
+        }
+        let conflicts = |inst: &Inst| [inst.rd, inst.rs1, inst.rs2].contains(&load.rd) || inst.rs1 == load.rs1;
+        let (mut owner, mut at) = (position, earlier.len());
+        for candidate in (position.saturating_sub(RELOAD_LEAD)..=position).rev() {
+            if candidate < position && is_special(self.routine.insts[candidate].op) {
+                break;
+            }
+            let start = self.out.ends[candidate - 1] as usize;
+            if earlier[start..at].iter().any(conflicts) {
+                break;
+            }
+            (owner, at) = (candidate, start);
+        }
+        code[at..].rotate_right(1);
+        self.out.ends[owner..position].iter_mut().for_each(|end| *end += 1);
     }
 
     fn keep_copy(&mut self, register: Register, bundle: usize) {
