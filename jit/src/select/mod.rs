@@ -32,6 +32,9 @@ use crate::machine::{Inst, Label, Opcode, Operand, Routine, Section, Virtual};
 
 /// How long a chain of nodes may follow its one use into a later block.
 const MOST_SUNK: u32 = 3;
+/// A use this many values after its definition is far from it.
+const FAR: usize = 24;
+const MANY_USES: u8 = 4;
 
 #[derive(Default)]
 pub struct Selection {
@@ -61,6 +64,8 @@ struct Selector<'a> {
     needs_frame: bool,
     /// How many nodes are being selected within the rule of another.
     sunk: u32,
+    /// The node of the current rule, or the first value for an exit.
+    root: Value,
     return_address: Option<Operand>,
 }
 
@@ -113,6 +118,7 @@ impl Selection {
             region: Loop::ROOT,
             needs_frame: false,
             sunk: 0,
+            root: Value::new(0),
             return_address: None,
         };
         for &block in cfg.order.iter().rev() {
@@ -132,10 +138,12 @@ impl<'a> Selector<'a> {
         let (label, first_inst) = (self.label(block), self.routine.insts.len());
         let (first_link, first_predecessor) = (self.routine.links.len(), self.routine.predecessors.len());
         let mut body = self.function.body(block);
+        self.root = Value::new(0);
         let ending = self.tile(Value::NONE, |selector| selector.select_exit(&mut body));
         for (index, &value) in body.iter().enumerate().rev() {
             let node = &self.function.nodes[value];
             self.define_anchors(value);
+            self.root = value;
             if node.has_effect() {
                 self.tile(value, |selector| selector.select_effect(value, node, &body[index + 1..]));
             } else if self.state.registers[value] != Operand::ZERO && node.op != Op::Result {
@@ -295,16 +303,23 @@ impl<'a> Selector<'a> {
         self.state.registers[value]
     }
 
-    /// Whether a value is better computed at its one use, which is a few branches further on.
+    /// Whether one more use of a value here costs no register, or one that many uses may share.
+    fn is_at_hand(&self, value: Value) -> bool {
+        let op = self.node(value).op;
+        self.state.registers[value] != Operand::ZERO
+            || op.floats()
+            || op != Op::Param && self.state.demand.uses(value) >= MANY_USES
+    }
+
+    /// Whether a value is better computed at its one use, which is far down its block or a few branches further on.
     fn should_sink(&self, value: Value) -> bool {
         let (home, op) = (self.function.homes[value], self.node(value).op);
-        if home == self.block
-            || !op.is_pure()
-            || op == Op::ThreadLocal
-            || self.sunk == MOST_SUNK
-            || !self.used_once(value)
-        {
+        if !op.is_pure() || op == Op::ThreadLocal || self.sunk == MOST_SUNK || !self.used_once(value) {
             return false;
+        }
+        if home == self.block {
+            return self.root.index() > value.index() + FAR
+                && self.function.operands(value).iter().all(|&operand| self.is_at_hand(operand));
         }
         let mut block = self.block;
         for _ in 0..MOST_SUNK {
