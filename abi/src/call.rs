@@ -62,7 +62,7 @@ impl Assigner {
     }
 
     /// How many float argument registers are still free.
-    pub const fn floats_left(&self) -> u32 {
+    pub(crate) const fn floats_left(&self) -> u32 {
         ARGUMENT_REGISTERS - self.floats
     }
 

@@ -52,7 +52,7 @@ impl Scalar {
     }
 
     /// Whether it travels in a float register.
-    pub const fn fits_float_register(self) -> bool {
+    pub(crate) const fn fits_float_register(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 }

@@ -168,7 +168,7 @@ impl Scope<'_> {
                 write!(f, ".Lsecrets{}", addend((self.first_secret as i64 + i64::from(index)) * i64::from(WORD)))
             }
             Place::Routine(routine) => write!(f, ".Lcanary{routine:?}"),
-            Place::Slot(_) | Place::Within(_) | Place::Spill(_) | Place::Incoming => {
+            Place::Slot(_) | Place::Confined(_) | Place::Spill(_) | Place::Incoming => {
                 unreachable!("the frame is laid out")
             }
         })

@@ -152,7 +152,7 @@ impl Layout {
     #[inline]
     pub fn offset(&self, place: Place) -> u32 {
         match place {
-            Place::Slot(slot) | Place::Within(slot) => self.offsets[slot],
+            Place::Slot(slot) | Place::Confined(slot) => self.offsets[slot],
             Place::Spill(index) => self.spills + index * WORD,
             Place::Incoming => self.size,
             _ => unreachable!("{place:?} is not in the frame"),

@@ -68,7 +68,7 @@ impl Survey {
                     self.guards_allocations |= mode.length(&function.slots[inst.imm as usize], true).is_some();
                 }
                 _ if inst.rs1.is_in_frame() => {
-                    if let Some(Place::Within(slot)) = inst.rs1.as_place() {
+                    if let Some(Place::Confined(slot)) = inst.rs1.as_place() {
                         self.uses[slot].any = true;
                     }
                     let Some(Place::Slot(slot)) = inst.rs1.as_place() else { continue };

@@ -362,6 +362,9 @@ fn pack_alignment(align: u32) -> u8 {
 }
 
 impl Node {
+    /// The detail of a `Slot` whose one user neither keeps the address nor writes outside the slot.
+    pub const CONFINED: u8 = 1;
+
     #[inline]
     pub fn new<const N: usize>(op: Op, ty: Type, operands: [Value; N]) -> Self {
         let mut args = [word(0); 3];

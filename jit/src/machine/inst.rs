@@ -42,8 +42,8 @@ impl Helper {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
     Slot(Slot),
-    /// The same, for a copy or a fill that writes nothing outside it. Only its address is taken.
-    Within(Slot),
+    /// The same, for a call or a copy that cannot overflow it. Only its address is taken.
+    Confined(Slot),
     /// A word of the frame that belongs to the register allocator.
     Spill(u32),
     /// The function's stack arguments: `sp` as it was on entry.
@@ -129,7 +129,7 @@ impl Operand {
             1 => Place::Slot(Slot::from_raw(index)),
             2 => Place::Spill(index),
             3 => Place::Incoming,
-            4 => Place::Within(Slot::from_raw(index)),
+            4 => Place::Confined(Slot::from_raw(index)),
             5 => Place::Got(Symbol::from_raw(index)),
             6 => Place::TlsIndex(Symbol::from_raw(index)),
             7 => Place::Helper(Helper::ALL[index as usize]),
@@ -162,7 +162,7 @@ impl From<Place> for Operand {
             Place::Slot(slot) => (1, slot.raw()),
             Place::Spill(index) => (2, index),
             Place::Incoming => (3, 0),
-            Place::Within(slot) => (4, slot.raw()),
+            Place::Confined(slot) => (4, slot.raw()),
             Place::Got(symbol) => (5, symbol.raw()),
             Place::TlsIndex(symbol) => (6, symbol.raw()),
             Place::Helper(helper) => (7, helper as u32),

@@ -5,6 +5,7 @@
 
 use index_vec::IndexVec;
 
+use super::confine::{PARAMS, Reach};
 use crate::ir::{Attributes, Declarations, Definition, Function, FunctionId, Linkage, Module, Op, Span, Symbol};
 
 /// What optimising a function found out about it.
@@ -16,6 +17,7 @@ pub struct Summary {
     pub(super) naive: bool,
     /// Whether it writes no memory that its caller can see.
     pub(super) only_reads: bool,
+    pub(super) reach: Reach,
     /// The functions that it still refers to, unless those are the ones that it started with.
     pub(super) references: Option<Vec<FunctionId>>,
 }
@@ -35,6 +37,8 @@ pub(super) struct Callee {
     pub calls: u32,
     /// How many nodes name it, whether to call it or not.
     pub mentions: u32,
+    /// Which parameters some call gives the address of a slot.
+    pub given_slots: [bool; PARAMS],
     /// In `Callees::references`.
     references: Span,
     /// From one up; zero if nothing reaches it.
@@ -106,6 +110,10 @@ impl Callees {
             let Some(target) = symbol.and_then(|symbol| owner(declarations, symbol)) else { continue };
             if node.op == Op::Call {
                 self.functions[target].calls += 1;
+                let args = function.lists[node.call_operands()][1..].iter();
+                for (given, &arg) in self.functions[target].given_slots.iter_mut().zip(args) {
+                    *given |= function.nodes.get(arg).is_some_and(|arg| arg.op == Op::Slot);
+                }
             } else {
                 self.functions[target].mentions += 1;
                 self.references.push(target);

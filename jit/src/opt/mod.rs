@@ -5,6 +5,7 @@
 
 mod alias;
 mod callees;
+mod confine;
 mod edit;
 mod inline;
 mod loops;
@@ -166,6 +167,9 @@ impl Optimiser {
         let released = if optimised { self.adapt(job) } else { self.improve(job) };
         let context = job.context;
         job.timer.time(Pass::Inline, || {
+            if job.function.slots.iter().any(|slot| slot.size > 0) {
+                confine::mark_slots(job.function, context);
+            }
             let mut summary = inline::summarise(job.function, context, job.cfg, &mut self.sweeper);
             summary.references = released.then(|| inline::references(job.function, context, job.cfg));
             summary

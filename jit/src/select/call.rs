@@ -191,24 +191,8 @@ impl<'a> Selector<'a> {
             Op::MemMove => Helper::Memmove,
             _ => Helper::Memset,
         };
-        let arguments = self.bulk_operands(node);
+        let arguments = node.args.map(|operand| self.extended(operand, Form::Zero));
         self.call_helper(helper, arguments);
-    }
-
-    /// The registers of a copy's or a fill's target, source and length.
-    pub(super) fn bulk_operands(&mut self, node: &Node) -> [Operand; 3] {
-        let [target, source, length] = node.args;
-        let written = self.function.constant(length).map_or(u64::MAX, |length| length as u64);
-        [(target, written), (source, 0), (length, 0)].map(|(value, written)| {
-            let node = self.node(value);
-            let end = (node.immediate() as u64).saturating_add(written);
-            match node.op {
-                Op::Slot if end <= self.function.slots[node.slot()].size => {
-                    self.place_address(Place::Within(node.slot()), node.immediate())
-                }
-                _ => self.extended(value, Form::Zero),
-            }
-        })
     }
 
     pub(super) fn thread_local(&mut self, node: &Node) -> Inst {

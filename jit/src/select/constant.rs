@@ -25,6 +25,7 @@ impl Selector<'_> {
         let (place, offset) = match node.op {
             Op::Const if node.ty.is_float() => return self.constant(Key::Number(node.ty, node.immediate())),
             Op::Const => return self.integer(node.immediate()),
+            Op::Slot if node.detail == Node::CONFINED => (Place::Confined(node.slot()), node.immediate()),
             Op::Slot => (Place::Slot(node.slot()), node.immediate()),
             _ => match self.symbol_register(node.symbol()) {
                 Some(register) => return self.plus(register, node.immediate()),

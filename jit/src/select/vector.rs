@@ -20,7 +20,8 @@ impl Selector<'_> {
     /// Makes a copy or a fill with one group of registers, and says whether that holds it. No vector loop has one
     /// within it, so every vector register is free.
     pub(super) fn short_bulk(&mut self, node: &Node) -> bool {
-        let bytes = self.function.constant(node.args[2]).map_or(0, |bytes| bytes as u64);
+        let [target, source, length] = node.args;
+        let bytes = self.function.constant(length).map_or(0, |bytes| bytes as u64);
         if !self.has(Cpu::V) || !(1..=MAX_GROUP * LEAST_BYTES).contains(&bytes) || node.flags.contains(Flags::VOLATILE)
         {
             return false;
@@ -28,9 +29,8 @@ impl Selector<'_> {
         let grouping = bytes.div_ceil(LEAST_BYTES).next_power_of_two().ilog2() as i8;
         let first = if node.op == Op::MemSet { VectorOp::Move } else { VectorOp::Load };
         let [first, second] = [first, VectorOp::Store].map(|op| VectorInst::new(op, 0, 0, Source::Scalar));
-        let [target, source, length] = self.bulk_operands(node);
         let steps = [(VectorInst::configure(u8::BITS, grouping, false), length), (first, source), (second, target)];
-        for (inst, operand) in steps {
+        for (inst, operand) in steps.map(|(inst, operand)| (inst, self.register(operand))) {
             self.push(Inst::immediate(Opcode::Vector, Operand::ZERO, operand, inst.pack() as i32));
         }
         true

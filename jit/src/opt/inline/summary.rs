@@ -7,7 +7,7 @@ use crate::opt::alias::Writes;
 use crate::opt::callees::owner;
 use crate::opt::edit::for_exit_operands;
 use crate::opt::sweep::Sweeper;
-use crate::opt::{Context, Summary};
+use crate::opt::{Context, Summary, confine};
 
 /// Sums up a function that has a valid `cfg`.
 pub fn summarise(function: &mut Function, context: Context, cfg: &Cfg, sweeper: &mut Sweeper) -> Summary {
@@ -31,7 +31,8 @@ pub fn summarise(function: &mut Function, context: Context, cfg: &Cfg, sweeper: 
         cfg.order.iter().map(|&block| inlined_size(function, context, block)).sum::<Option<u32>>()
     });
     let only_reads = cfg.order.iter().all(|&block| only_reads(function, context, block));
-    Summary { size: size.flatten().filter(|&size| size <= limit), naive, only_reads, references: None }
+    let reach = confine::reach(function, context, cfg, known.given_slots);
+    Summary { size: size.flatten().filter(|&size| size <= limit), naive, only_reads, reach, references: None }
 }
 
 /// About how many instructions a block takes, or `None` if it depends on having a frame of its own.
