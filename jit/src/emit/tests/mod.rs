@@ -23,7 +23,8 @@ fn encode(assembly: &Assembly, symbol: Symbol, declarations: &Declarations) -> C
 }
 
 fn bytes_of(insts: Vec<Inst>) -> Vec<u8> {
-    encode(&assembly_of(insts), Symbol::NONE, &Declarations::default()).bytes
+    let mut declarations = Declarations::default();
+    encode(&assembly_of(insts), declarations.symbol("function"), &declarations).bytes
 }
 
 /// The text section that `llvm-mc` makes of `source`.
