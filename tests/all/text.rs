@@ -136,6 +136,8 @@ fn valid_but_unsupported() {
         ("target triple = ^\"x86_64-pc-linux-gnu\"", "--target=riscv64"),
         ("target triple = ^\"riscv32-unknown-linux-gnu\"", "64-bit"),
         ("target datalayout = ^\"e-m:e-p:32:32-i64:64-n32-S128\"", "64-bit"),
+        ("target datalayout = ^\"e-p:64:64-i64:32\"", "data layout"),
+        ("!0 = ^!{i32 1, !\"target-abi\", !\"lp64\"}", "-mabi=lp64d"),
         ("^module asm \"nop\"", "assembly"),
         ("@g = addrspace(^1) global i8 0", "address spaces"),
         ("@g = global ^x86_fp80 zeroinitializer", "x86_fp80"),

@@ -5,8 +5,11 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 
 use super::Reader;
-use super::lexer::Lexer;
+use super::lexer::{Lexer, unsupported};
 use crate::Result;
+
+/// How LLVM writes the module's flag for its ABI, up to the name.
+const ABI_FLAG: &[u8] = br#"!{i32 1, !"target-abi", !""#;
 
 /// Where each numbered node starts.
 #[derive(Default)]
@@ -87,7 +90,11 @@ impl<'s> Reader<'s> {
         self.lexer.expect(b'=')?;
         self.lexer.keyword("distinct");
         let at = self.skip_metadata()?;
-        let tag = self.lexer.moved_to(at).rest().strip_prefix(b"!{!\"");
+        let text = self.lexer.moved_to(at).rest();
+        if text.strip_prefix(ABI_FLAG).is_some_and(|name| !name.starts_with(b"lp64d\"")) {
+            return Err(unsupported(at, "an ABI other than LP64D; compile with -mabi=lp64d"));
+        }
+        let tag = text.strip_prefix(b"!{!\"");
         self.promises.present |= tag.is_some_and(|tag| tag.starts_with(super::parallel::PROPERTY));
         number.into_iter().for_each(|number| self.metadata.insert(number, at));
         Ok(())

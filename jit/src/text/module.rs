@@ -141,10 +141,7 @@ impl<'s> Reader<'s> {
         let mut fields = text.split(|&byte| byte == b'-');
         let (what, suits) = match is_triple {
             true => ("target", matches!(fields.next(), Some(b"riscv64" | b"riscv64gc" | b""))),
-            false => (
-                "data layout",
-                !fields.any(|field| field == b"E" || field.starts_with(b"p:") && !field.starts_with(b"p:64")),
-            ),
+            false => ("data layout", fields.all(suits_layout)),
         };
         if suits {
             return Ok(());
@@ -397,6 +394,18 @@ impl<'s> Reader<'s> {
             }
         }
         Ok(())
+    }
+}
+
+/// Whether a field of a data layout agrees with RISC-V's: little-endian, with every scalar aligned to its size.
+fn suits_layout(field: &[u8]) -> bool {
+    match field.split(|&byte| byte == b':').collect::<Vec<_>>()[..] {
+        [b"E"] => false,
+        [b"p" | b"p0", size, align, ..] => size == b"64" && align == b"64",
+        [b"i1", align, ..] => align == b"8",
+        [[b'i' | b'f', size @ ..], align, ..] => size == align,
+        [b"a" | b"a0", align, ..] => matches!(align, b"0" | b"8"),
+        _ => true,
     }
 }
 
