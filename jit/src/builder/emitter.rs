@@ -190,7 +190,7 @@ impl<'a> Emitter<'a> {
     pub fn typed(&mut self, what: &str, operand: &Operand, ty: Type) -> Result<Value> {
         match operand.0 {
             Kind::Value(value) if value.ty == ty && self.owns(value) => Ok(value),
-            Kind::Integer(number, own) if own.is_integer() && ty.is_word_or_less() && ty.fits(number) => {
+            Kind::Integer(own, number) if own.is_integer() && ty.is_word_or_less() && ty.fits(number) => {
                 let part = self.function().add_constant(ty.part(), number as i64);
                 Ok(Value { owner: self.body.owner, parts: [part, ir::Value::NONE], ty })
             }
@@ -210,7 +210,7 @@ impl<'a> Emitter<'a> {
             Kind::Value(value) => self.capture(Outer::Value(value))?,
             Kind::Variable(variable) => self.get(variable)?,
             Kind::Global(global) => self.address_of(global)?,
-            Kind::Integer(number, own) => self.integer_literal(number, own, ty)?,
+            Kind::Integer(own, number) => self.integer_literal(number, own, ty)?,
             Kind::Float(number, _) => self.float_literal(number, ty)?,
             Kind::Aggregate { .. } => return Err(invalid("`by_value` is only for an argument after an ellipsis")),
         };

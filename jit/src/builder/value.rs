@@ -151,18 +151,20 @@ impl Value {
 #[derive(Clone, Copy, Debug)]
 pub struct Operand(pub(super) Kind);
 
+/// After a tag of one byte the rest would be misaligned, and RISC-V would copy it by calling `memcpy`.
 #[derive(Clone, Copy, Debug)]
+#[repr(u32)]
 pub(super) enum Kind {
     Value(Value),
     Variable(Variable),
     Global(Global),
-    Integer(i128, Type),
+    Integer(Type, i128),
     Float(f64, Type),
     /// A struct that is passed through an ellipsis.
     Aggregate {
         address: Value,
-        size: u64,
         align: u32,
+        size: u64,
     },
 }
 
@@ -176,7 +178,7 @@ impl Operand {
     #[inline]
     pub(super) fn ty(&self) -> Type {
         match self.0 {
-            Kind::Value(Value { ty, .. }) | Kind::Integer(_, ty) | Kind::Float(_, ty) => ty,
+            Kind::Value(Value { ty, .. }) | Kind::Integer(ty, _) | Kind::Float(_, ty) => ty,
             Kind::Variable(variable) => variable.ty(),
             Kind::Global(_) | Kind::Aggregate { .. } => Type::Ptr,
         }
@@ -186,7 +188,7 @@ impl Operand {
     #[inline]
     pub(super) fn common_type(&self, other: &Self) -> Type {
         match (self.0, other.0) {
-            (Kind::Integer(_, mine), Kind::Integer(_, theirs)) if mine.bits() >= theirs.bits() => mine,
+            (Kind::Integer(mine, _), Kind::Integer(theirs, _)) if mine.bits() >= theirs.bits() => mine,
             (Kind::Float(_, mine), Kind::Integer(..)) => mine,
             (Kind::Integer(..) | Kind::Float(..), _) => other.ty(),
             _ => self.ty(),
@@ -195,7 +197,7 @@ impl Operand {
 
     #[inline]
     pub(super) fn literal(&self) -> Option<i128> {
-        if let Kind::Integer(number, _) = self.0 { Some(number) } else { None }
+        if let Kind::Integer(_, number) = self.0 { Some(number) } else { None }
     }
 }
 
@@ -215,20 +217,20 @@ operands! {
     |variable: Variable| Kind::Variable(variable);
     |global: Global| Kind::Global(global);
     |callee: Callee| callee.address.0;
-    |truth: bool| Kind::Integer(truth.into(), Type::Bool);
-    |number: i8, u8| Kind::Integer(number.into(), Type::I8);
-    |number: i16, u16| Kind::Integer(number.into(), Type::I16);
-    |number: i32, u32| Kind::Integer(number.into(), Type::I32);
-    |number: i64, u64, isize, usize| Kind::Integer(number as i128, Type::I64);
-    |number: i128| Kind::Integer(number, Type::I128);
-    |number: u128| Kind::Integer(number as i128, Type::I128);
+    |truth: bool| Kind::Integer(Type::Bool, truth.into());
+    |number: i8, u8| Kind::Integer(Type::I8, number.into());
+    |number: i16, u16| Kind::Integer(Type::I16, number.into());
+    |number: i32, u32| Kind::Integer(Type::I32, number.into());
+    |number: i64, u64, isize, usize| Kind::Integer(Type::I64, number as i128);
+    |number: i128| Kind::Integer(Type::I128, number);
+    |number: u128| Kind::Integer(Type::I128, number as i128);
     |number: f32| Kind::Float(number.into(), Type::F32);
     |number: f64| Kind::Float(number, Type::F64);
 }
 
 impl<T> From<*const T> for Operand {
     fn from(pointer: *const T) -> Self {
-        Self(Kind::Integer(pointer.expose_provenance() as i128, Type::Ptr))
+        Self(Kind::Integer(Type::Ptr, pointer.expose_provenance() as i128))
     }
 }
 
