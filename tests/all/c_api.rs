@@ -14,7 +14,20 @@ fn c_programs_use_the_whole_header_with_either_library() {
     let (test, example) = (root.join("tests/c_api/every_call.c"), root.join("examples/c_host.c"));
     let [include, lib] = ["prefix/include", "prefix/lib"].map(|name| folder.path(name).display().to_string());
 
-    let flags = ["-Wall", "-Werror", "-I", &include, "-L", &lib, "-lrvjit_c", "-Xlinker", "-rpath", "-Xlinker", &lib];
+    let mut pkg_config = Command::new("pkg-config");
+    let found = pkg_config
+        .env("PKG_CONFIG_PATH", folder.path("prefix/lib/pkgconfig"))
+        .args(["--cflags", "--libs", "rvjit"])
+        .stdout_text();
+    let flags = Vec::from_iter(found.split_whitespace().chain([
+        "-Wall",
+        "-Werror",
+        "-funwind-tables",
+        "-Xlinker",
+        "-rpath",
+        "-Xlinker",
+        &lib,
+    ]));
     assert_eq!(program(folder.gcc("shared", &[&test], &flags)).stdout_text(), "name overflowed by 3\n");
     let archive = folder.path("prefix/lib/librvjit_c.a");
     let output = program(folder.gcc("static", &[&example, &archive], &["-I", &include, "-lm"])).stdout_text();

@@ -57,7 +57,8 @@ fn preparing_returns_the_error_and_can_be_tried_again() {
     let lazy = engine.lazy("lazy", |engine| load(engine, &successor("f", "later"))?.function("f")).unwrap();
     assert_eq!(lazy.prepare().unwrap_err().kind(), ErrorKind::Link);
     let _later = load(&engine, &constant("later", 4)).unwrap();
-    let background = lazy.prepare_in_background().unwrap();
+    let background = lazy.clone();
+    let background = thread::spawn(move || background.prepare());
     assert_eq!(call(&lazy), 5);
     background.join().unwrap().unwrap();
 }

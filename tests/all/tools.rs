@@ -209,6 +209,20 @@ fn a_cxx_exception_passes_through_compiled_frames_and_a_lazy_slot() {
 }
 
 #[test]
+fn gdb_gets_pages_in_which_it_can_set_breakpoints() {
+    for (tools, is_private) in [(Tools::GDB, true), (Tools::UNWIND, false)] {
+        let module = load(&engine(tools), &constant("f", 1)).unwrap();
+        assert_eq!(lies_in_private_page(module.address("f").unwrap()), is_private);
+    }
+}
+
+fn lies_in_private_page(address: *mut u8) -> bool {
+    let end = |line: &str| usize::from_str_radix(line.split(['-', ' ']).nth(1).unwrap(), 16).unwrap();
+    let mappings = fs::read_to_string("/proc/self/maps").unwrap();
+    mappings.lines().find(|line| end(line) > address.addr()).unwrap().contains(" r-xp 00000000 00:00 0")
+}
+
+#[test]
 fn perf_gets_a_map_and_a_dump() {
     let folder = Folder::new();
     if let Some(outcome) = in_own_process(&[("JITDUMPDIR", folder.path("").to_str().unwrap())]) {
@@ -218,6 +232,8 @@ fn perf_gets_a_map_and_a_dump() {
     let odd = load(&engine, &constant("\"two\\0Alines\"", 1)).unwrap();
     let plain = load(&engine, &successor("plain", "\"two\\0Alines\"")).unwrap();
     let functions = [("two\\nlines", odd.address("two\nlines").unwrap()), ("plain", plain.address("plain").unwrap())];
+
+    assert!(lies_in_private_page(functions[0].1));
 
     let process = std::process::id();
     let map = fs::read_to_string(format!("/tmp/perf-{process}.map")).unwrap();

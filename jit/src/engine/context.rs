@@ -186,6 +186,9 @@ fn stack_floor() -> usize {
 
 /// Takes the context register, a function and the place for a reason, and calls the function with its other
 /// arguments. Its frame holds `ra`, that place, and the preserved registers.
+///
+/// # Safety
+/// It is called with those arguments, and the function with its own is sound.
 #[cfg(target_arch = "riscv64")]
 #[unsafe(naked)]
 unsafe extern "C-unwind" fn enter() {
@@ -237,7 +240,7 @@ unsafe extern "C-unwind" fn enter() {
 }
 
 #[cfg(not(target_arch = "riscv64"))]
-unsafe extern "C-unwind" fn enter() {
+extern "C-unwind" fn enter() {
     panic!("RISC-V code cannot be called on this machine");
 }
 
@@ -247,8 +250,8 @@ macro_rules! call_in {
             /// Calls it in a context. This is there for functions of up to five parameters.
             ///
             /// # Safety
-            /// As for [`call`](Self::call). The code's engine has [`pin_context`](crate::Options::pin_context), and
-            /// the code writes to the context's data only where that is a `Cell` or the like.
+            /// As for [`call`](Self::call). The code takes the context's data for a `T`, and writes to it only
+            /// where that is a `Cell` or the like.
             #[inline]
             pub unsafe fn call_in<T>(&self, context: &Context<T>, $($name: $ty),*) -> Result<R, Stop> {
                 // SAFETY: `enter` leaves the float registers alone, and hands on five integer ones.

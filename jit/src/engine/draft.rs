@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
 use super::link::Part;
-use super::unit::Definition;
+use super::resolve::Bindings;
 use super::{Engine, Function, Module};
 use crate::emit::{Destination, Image};
 use crate::ir::{self, Symbol};
@@ -18,7 +18,7 @@ const WORTH_KEEPING: usize = 1 << 14;
 #[derive(Default)]
 pub(crate) struct Workspace {
     pub module: ir::Module,
-    bindings: Vec<(Symbol, Definition)>,
+    bindings: Bindings,
     driver: Driver,
     image: Image,
     blank: Option<ir::Function>,
@@ -52,12 +52,12 @@ impl Draft {
 
     /// Makes an external symbol mean `function`, whatever its name.
     pub fn bind<F>(&mut self, symbol: Symbol, function: &Function<F>) {
-        self.bindings.push((symbol, function.definition.clone()));
+        self.bindings.insert(symbol, function.definition.clone());
     }
 
     /// Compiles a finished copy of its module.
     pub fn compile(&self, module: ir::Module) -> Result<Compiled> {
-        if let Some((_, definition)) = self.bindings.first() {
+        if let Some((_, definition)) = self.bindings.first_key_value() {
             let name = &definition.export().name;
             let message =
                 format_args!("a module that is not loaded at once must import {name:?} by name, not by handle");

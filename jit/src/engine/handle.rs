@@ -3,7 +3,6 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
 
 use super::slot::Slot;
 use super::unit::{Definition, Unit};
@@ -28,6 +27,7 @@ pub struct Module {
 #[must_use = "dropping a function frees its code"]
 pub struct Function<F> {
     address: usize,
+    needs_context: bool,
     pub(super) definition: Definition,
     engine: Engine,
     ty: PhantomData<F>,
@@ -58,7 +58,8 @@ impl<F: FunctionType> Function<F> {
         let (export, wanted) = (definition.export(), F::signature());
         let message = match export.item.address().zip(export.item.signature()) {
             Some((address, signature)) if wanted.can_call(signature) => {
-                return Ok(Self { address, definition, engine: engine.clone(), ty: PhantomData });
+                let needs_context = definition.unit.needs_context;
+                return Ok(Self { address, needs_context, definition, engine: engine.clone(), ty: PhantomData });
             }
             Some((_, signature)) => format!("{:?} is a {signature}, not a {wanted}", export.name),
             None => format!("{:?} is not a function", export.name),
@@ -81,18 +82,10 @@ impl<F: FunctionType> Function<F> {
     }
 
     /// Compiles a [lazy](Engine::lazy) function now, if no call has yet. After an error it is still lazy.
+    ///
+    /// To compile in the background, call this on another thread. A call that comes meanwhile waits for it.
     pub fn prepare(&self) -> Result<()> {
         self.definition.unit.slot.as_ref().map_or(Ok(()), Slot::prepare)
-    }
-
-    /// Does [`prepare`](Self::prepare) on a new thread. A call that comes before that is done waits for it.
-    pub fn prepare_in_background(&self) -> Result<JoinHandle<Result<()>>> {
-        let (unit, engine) = (self.definition.unit.clone(), self.engine.clone());
-        let started = thread::Builder::new().name("rvjit-compile".into()).spawn(move || {
-            let _alive = engine;
-            unit.slot.as_ref().map_or(Ok(()), Slot::prepare)
-        });
-        started.map_err(|cause| Error::new(ErrorKind::System, format_args!("cannot start a thread: {cause}")))
     }
 }
 
@@ -117,12 +110,17 @@ macro_rules! call {
         impl<$($ty: HostType,)* R: HostResult> Function<fn($($ty),*) -> R> {
             /// Calls it.
             ///
+            /// # Panics
+            /// If it needs [`call_in`](Self::call_in): its engine has [`pin_context`](crate::Options::pin_context),
+            /// and its module uses the context, or refers to one that does or to a redefinable function.
+            ///
             /// # Safety
             /// As for any function written in C: what it does with these arguments must be sound.
             #[inline]
             #[allow(clippy::too_many_arguments)]
             pub unsafe fn call(&self, $($name: $ty),*) -> R {
                 if !cfg!(target_arch = "riscv64") { panic!("RISC-V code cannot be called on this machine"); }
+                assert!(!self.needs_context, "a function that may use the context must be called with `call_in`");
                 // SAFETY: the signature was checked when the handle was made, and the handle keeps the code alive.
                 R::from_register(unsafe {
                     std::mem::transmute::<usize, extern "C-unwind" fn($($ty),*) -> R::Register>(self.address)($($name),*)

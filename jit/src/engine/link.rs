@@ -6,12 +6,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use rvjit_abi::CONTEXT_SYMBOL;
 use smallvec::SmallVec;
 
 use super::memory::{Area, Plan, Unsealed};
-use super::resolve::{Needs, Resolver};
+use super::resolve::{Bindings, Needs, Resolver};
 use super::thread_local::{Storage, Template, Variable};
-use super::unit::{Definition, Export, Item, Unit, Visibility, defined_twice};
+use super::unit::{Export, Item, Unit, Visibility, defined_twice};
 use super::{Engine, Module, stubs, tools};
 use crate::emit::{Image, Import, Linker, Section, Target};
 use crate::ir::{self, Attributes, Linkage, Symbol};
@@ -21,7 +22,7 @@ use crate::{Error, Result};
 pub struct Part<'a> {
     pub module: &'a ir::Module,
     pub image: &'a mut Image,
-    pub bindings: &'a [(Symbol, Definition)],
+    pub bindings: &'a Bindings,
 }
 
 /// Where a part lies in its unit.
@@ -156,6 +157,10 @@ impl Engine {
         let spans = wanted.then(|| tools::spans_of(parts, &places, &memory));
         let mut unit = Unit::new(&self.0.names, exports, Some(memory.seal()?));
         unit.registration = spans.map(|spans| self.announce(spans)).transpose()?;
+        let uses_context =
+            |part: &Part| part.module.declarations.symbols.iter().any(|data| &*data.name == CONTEXT_SYMBOL);
+        unit.needs_context = self.options().pin_context
+            && (parts.iter().any(uses_context) || needs.units.iter().any(|unit| unit.needs_context));
         (unit.dependencies, unit.variables) = (needs.units, needs.variables);
         unit.has_handlers = (needs.has_handlers || !hooks.destructors.is_empty()).into();
         Ok((self.publish(unit, redefinitions, parts)?, hooks))

@@ -79,7 +79,8 @@ impl Engine {
             return Err(Error::new(ErrorKind::Unsupported, "unwinding and GDB, without rvjit's `debug` feature"));
         }
         lock::watch_forks();
-        let allowance = Arc::new(Allowance::new(options.memory_limit, options.share_pages));
+        let share_pages = options.share_pages && !options.tools.need_own_pages();
+        let allowance = Arc::new(Allowance::new(options.memory_limit, share_pages));
         Ok(Self(Arc::new(Core { options, allowance, names: Arc::default(), kept: Lock::default() })))
     }
 

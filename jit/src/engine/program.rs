@@ -70,7 +70,13 @@ impl Engine {
         let mut modules: Vec<_> = modules.into_iter().collect();
         self.check_host()?;
         check_extensions(modules.iter().map(Compiled::cpu).collect())?;
-        let parts = modules.iter_mut().map(|Compiled { module, image, .. }| Part { module, image, bindings: &[] });
+        // Code that does not keep the context's register would lose it for code that does.
+        if let Some(index) = modules.iter().position(|module| module.pin_context != self.options().pin_context) {
+            let message = "the module was compiled with another `pin_context` than this engine has";
+            return Err(Error::new(ErrorKind::Link, message).in_module(index));
+        }
+        let bindings = &Default::default();
+        let parts = modules.iter_mut().map(|Compiled { module, image, .. }| Part { module, image, bindings });
         self.link_parts(&mut parts.collect::<Vec<_>>())
     }
 }

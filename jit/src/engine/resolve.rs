@@ -3,6 +3,7 @@
 //! A name is looked for in the batch, then in the engine, then in the system. A weak definition yields to the
 //! engine's. Only names that compiled code or data really refer to are looked for at all.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -17,6 +18,9 @@ use crate::emit::{Import, Linker, Section};
 use crate::ir::{Attributes, Declarations, Linkage, Symbol, SymbolData};
 use crate::{Error, ErrorKind, Result};
 
+/// Symbols that the builder has tied to a definition, whatever their names.
+pub type Bindings = BTreeMap<Symbol, Definition>;
+
 /// What the references of a batch have made it depend on.
 #[derive(Default)]
 pub struct Needs {
@@ -30,8 +34,7 @@ pub struct Resolver<'a> {
     pub engine: &'a Engine,
     pub declarations: &'a Declarations,
     pub placed: &'a mut Placed,
-    /// Symbols that the builder has tied to a definition, whatever their names.
-    pub bindings: &'a [(Symbol, Definition)],
+    pub bindings: &'a Bindings,
     /// Those of the whole batch, sorted by name.
     pub exports: &'a [Export],
     pub needs: &'a mut Needs,
@@ -43,7 +46,7 @@ pub struct Resolver<'a> {
 impl Resolver<'_> {
     fn item(&mut self, symbol: Symbol) -> Result<Item> {
         let data = &self.declarations.symbols[symbol];
-        if let Some((_, definition)) = self.bindings.iter().find(|binding| binding.0 == symbol) {
+        if let Some(definition) = self.bindings.get(&symbol) {
             return self.depend_on(definition.clone(), data);
         }
         let in_batch = self.exports.binary_search_by(|export| export.name.cmp(&data.name));

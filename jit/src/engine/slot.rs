@@ -101,6 +101,7 @@ impl Engine {
         let export = Export { name, item: Item::Function(stub, signature), visibility };
         let mut unit = Unit::new(&self.0.names, vec![export], Some(memory.seal()?));
         unit.registration = span.map(|span| self.announce(vec![span])).transpose()?;
+        unit.needs_context = self.options().pin_context;
         let state = Lock::new(State { source, ..State::default() });
         unit.slot = Some(Slot { words, engine: Arc::downgrade(&self.0), state });
         let unit = Arc::new(unit);
@@ -190,6 +191,9 @@ extern "C-unwind" fn resolve(words: &Words) -> usize {
 
 /// Where a slot leads until it has a body. It carries on to the address that `resolve` gives for the words at `t2`,
 /// with the arguments as they were.
+///
+/// # Safety
+/// Only a slot's stub jumps here.
 #[cfg(target_arch = "riscv64")]
 #[unsafe(naked)]
 unsafe extern "C-unwind" fn first_call() {

@@ -135,6 +135,9 @@ fn free_table_after(rounds: usize) {
 }
 
 /// Waits for the last round, since the program's own destructors may use its variables.
+///
+/// # Safety
+/// Only the C library calls it, with the value of `KEY`.
 unsafe extern "C" fn leave_thread(rounds: *mut c_void) {
     match rounds as usize {
         // SAFETY: the key has a value only while this thread has a table, which came from a box.

@@ -51,6 +51,8 @@ pub struct Unit {
     pub variables: Vec<Variable>,
     /// Whether it may have left handlers with the C library.
     pub has_handlers: AtomicBool,
+    /// Whether its code, or any that it leads to by name, may use the context.
+    pub needs_context: bool,
     /// Set if it is nothing but a slot, which is then its one export.
     pub slot: Option<Slot>,
     /// It comes before the memory, so that the tools forget the code before that is used again.
@@ -145,8 +147,18 @@ pub fn defined_twice(name: &str) -> Error {
 
 impl Unit {
     pub fn new(names: &Arc<Lock<Names>>, exports: Vec<Export>, memory: Option<Memory>) -> Self {
-        let (dependencies, variables, has_handlers, slot, registration) = Default::default();
-        Self { exports, dependencies, variables, has_handlers, slot, registration, memory, names: names.clone() }
+        let (dependencies, variables, has_handlers, needs_context, slot, registration) = Default::default();
+        Self {
+            exports,
+            dependencies,
+            variables,
+            has_handlers,
+            needs_context,
+            slot,
+            registration,
+            memory,
+            names: names.clone(),
+        }
     }
 
     pub fn find(self: &Arc<Self>, name: &str) -> Option<Definition> {

@@ -14,6 +14,7 @@ pub struct Compiled {
     pub(crate) module: ir::Module,
     pub(crate) image: Image,
     pub(crate) cpu: Cpu,
+    pub(crate) pin_context: bool,
 }
 
 impl Compiled {
@@ -69,7 +70,7 @@ impl Driver {
                 **data = ir::Data::default();
             }
         }
-        Ok(Compiled { module, image, cpu: options.cpu })
+        Ok(Compiled { module, image, cpu: options.cpu, pin_context: options.pin_context })
     }
 
     /// Compiles a module and writes it in some form. The inner result is that of writing.

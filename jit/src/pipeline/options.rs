@@ -24,6 +24,11 @@ impl Tools {
         self.intersects(Self::UNWIND | Self::GDB)
     }
 
+    /// A debugger cannot write a breakpoint to a shared page, and `perf` takes one for part of a file.
+    pub(crate) fn need_own_pages(self) -> bool {
+        self.intersects(Self::GDB | Self::PERF_MAP | Self::JITDUMP)
+    }
+
     pub(crate) fn need_lines(self) -> bool {
         self.intersects(Self::LOOKUP | Self::GDB | Self::JITDUMP)
     }
@@ -56,6 +61,7 @@ pub struct Options {
     pub memory_limit: usize,
     /// Whether small functions and modules share pages, as they do by default. Without it each takes a page or more
     /// and several system calls, but the engine holds no file descriptor and no writable view of any code.
+    /// GDB and `perf` cannot work with shared pages, so their tools turn it off.
     pub share_pages: bool,
     /// Lets any host load code, which it can never call, so that loading can be tested and timed there.
     #[cfg(feature = "internals")]

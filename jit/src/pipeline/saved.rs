@@ -22,6 +22,7 @@ const FORMAT: u32 = 2;
 struct Header<'a> {
     release: &'a str,
     cpu: u32,
+    pin_context: bool,
     key: u128,
 }
 
@@ -30,7 +31,12 @@ impl Compiled {
     ///
     /// The key stands for whatever the module was made from, such as its text, so that a stale file is noticed.
     pub fn to_bytes(&self, key: impl AsRef<[u8]>) -> Vec<u8> {
-        let header = Header { release: env!("CARGO_PKG_VERSION"), cpu: self.cpu.bits(), key: xxh3_128(key.as_ref()) };
+        let header = Header {
+            release: env!("CARGO_PKG_VERSION"),
+            cpu: self.cpu.bits(),
+            pin_context: self.pin_context,
+            key: xxh3_128(key.as_ref()),
+        };
         let rest = postcard::to_extend(&(header, &self.module, &self.image), Vec::new());
         let rest = rest.expect("a vector takes any bytes");
         [MAGIC, &FORMAT.to_le_bytes()[..], &xxh3_128(&rest).to_le_bytes(), &rest].concat()
@@ -56,7 +62,12 @@ impl Compiled {
             return Err(refused("it is stale, saved with another key"));
         }
         let (module, image) = postcard::from_bytes(bytes).map_err(|_| damaged())?;
-        Ok(Self { module, image, cpu: Cpu::from_bits(header.cpu).ok_or_else(damaged)? })
+        Ok(Self {
+            module,
+            image,
+            cpu: Cpu::from_bits(header.cpu).ok_or_else(damaged)?,
+            pin_context: header.pin_context,
+        })
     }
 
     /// Writes [`to_bytes`](Self::to_bytes) to a file that only its owner can read. The file is replaced whole or not

@@ -24,7 +24,7 @@ fn a_guard_is_one_branch_and_its_exit_can_be_linked() {
         assert_eq!(words[1..], [-7i64 as u64, 1, 2.5f64.to_bits(), 1.5f32.to_bits().into()]);
         -(words[0] as i64)
     }
-    let engine = pinned();
+    let engine = Engine::new().unwrap();
     let handler = handler as extern "C" fn(*const u64, usize) -> i64;
     let exit = RISCV.then(|| engine.exit("exit", handler).unwrap());
     let f = engine.function::<fn(i64, i64) -> i64>("add");
@@ -72,6 +72,52 @@ fn the_context_needs_its_option_and_its_thread() {
     let f = pinned().function::<fn()>("parallel");
     f.parallel_for(0, 10).run(|f, _| f.poll());
     assert_eq!(f.check().unwrap_err().kind(), ErrorKind::Invalid);
+}
+
+#[test]
+#[cfg(target_arch = "riscv64")]
+fn code_that_may_use_the_context_is_never_run_without_one() {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+
+    let engine = pinned();
+    let define = |name, body: fn(&Builder) -> Value| {
+        let f = engine.function::<fn() -> i64>(name);
+        f.ret(body(&f));
+        f.compile().unwrap()
+    };
+    let reader = define("reader", |f| f.load(I64, f.context()));
+    let caller = define("caller", |f| f.call(f.import::<fn() -> i64>("reader"), ()));
+    let lazy = engine
+        .lazy("lazy", {
+            let reader = reader.clone();
+            move |_| Ok(reader.clone())
+        })
+        .unwrap();
+    for function in [reader, caller, lazy] {
+        assert!(catch_unwind(AssertUnwindSafe(|| unsafe { function.call() })).is_err());
+        assert_eq!(unsafe { function.call_in(&Context::new(7i64)) }, Ok(7));
+    }
+    assert_eq!(unsafe { define("plain", |f| f.constant(I64, 3)).call() }, 3);
+
+    let unpinned = Engine::new().unwrap();
+    for (from, to) in [(&unpinned, &engine), (&engine, &unpinned)] {
+        let saved = from.compile("define void @f() { ret void }").unwrap().to_bytes("");
+        let refused = unsafe { to.link([rvjit::Compiled::from_bytes(&saved, "").unwrap()]) }.unwrap_err();
+        assert!(refused.to_string().contains("pin_context"));
+    }
+}
+
+#[test]
+#[cfg(target_arch = "riscv64")]
+fn the_reserve_of_the_stack_holds_a_lazy_compilation() {
+    let compile = || {
+        let f = pinned().function::<fn(*mut f64, i64)>("scale");
+        let [data, len] = f.params();
+        f.for_range(0, len, |f, i| f.store_at(F64, data, i, f.sqrt(f.div(f.load_at(F64, data, i), 3))));
+        f.ret(());
+        f.compile().map(drop)
+    };
+    std::thread::Builder::new().stack_size(64 << 10).spawn(compile).unwrap().join().unwrap().unwrap();
 }
 
 #[test]
