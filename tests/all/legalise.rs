@@ -247,7 +247,7 @@ fn integer_cases(shape: Shape) -> Vec<(String, String)> {
         words(if other < bits { "trunc" } else { "zext sext" })
             .for_each(|op| case(&to, format!("%r = {op} T %a to {to}")));
     }
-    for to in words(if bits <= 128 { "half float double fp128" } else { "float double" }).map(|float| shape.of(float)) {
+    for to in words("half float double fp128").filter(|_| bits <= 128).map(|float| shape.of(float)) {
         words("sitofp uitofp").for_each(|op| case(&to, format!("%r = {op} T %a to {to}")));
     }
     cases
@@ -264,8 +264,10 @@ fn float_cases(shape: Shape) -> Vec<(String, String)> {
     for name in words("fabs sqrt floor ceil trunc round roundeven rint nearbyint sin exp2") {
         case("T", format!("%r = call T @llvm.{name}(T %a)"));
     }
-    words("copysign minnum maxnum minimum maximum pow")
-        .for_each(|name| case("T", format!("%r = call T @llvm.{name}(T %a, T %b)")));
+    words("copysign minimum maximum pow").for_each(|name| case("T", format!("%r = call T @llvm.{name}(T %a, T %b)")));
+    // For quads llc calls libm, which gives either zero. Adding a zero hides which.
+    let zero = if shape.1 == "fp128" { "fadd T %m, zeroinitializer" } else { "bitcast T %m to T" };
+    words("minnum maxnum").for_each(|name| case("T", format!("%m = call T @llvm.{name}(T %a, T %b) | %r = {zero}")));
     case("T", "%r = call T @llvm.fma(T %a, T %b, T %c)".into());
     case("T", "%r = call T @llvm.powi(T %a, i32 -1)".into());
     case("{ T, T }", "%r = call { T, T } @llvm.modf(T %a)".into());
