@@ -141,6 +141,9 @@ unsafe fn on_behalf(state: *const State, work: impl FnOnce(&Machine, &Jit) -> Re
 }
 
 /// The exit of every guard. Its words are the context, the function, the instruction and the live values.
+///
+/// # Safety
+/// `Compiler::guard` wrote the `count` words.
 unsafe extern "C" fn fall_back(words: *const u64, count: usize) -> Boxed {
     // SAFETY: `Compiler::guard` wrote them.
     unsafe {
@@ -159,6 +162,8 @@ unsafe extern "C" fn fall_back(words: *const u64, count: usize) -> Boxed {
     }
 }
 
+/// # Safety
+/// `state` is a live context's, and `operands` holds as many values as the instruction has.
 unsafe extern "C" fn evaluate(state: *const State, instruction: *const Instruction, operands: *const Boxed) -> Boxed {
     // SAFETY: `Compiler::delegate` passes an instruction and its operands.
     unsafe {
@@ -167,6 +172,8 @@ unsafe extern "C" fn evaluate(state: *const State, instruction: *const Instructi
     }
 }
 
+/// # Safety
+/// `state` is a live context's, and the words are a closure and its arguments.
 unsafe extern "C" fn interpret(state: *const State, words: *const [Boxed; 1 + MOST_PARAMS]) -> Boxed {
     // SAFETY: the entry passes a closure and its arguments.
     unsafe {
@@ -177,6 +184,8 @@ unsafe extern "C" fn interpret(state: *const State, words: *const [Boxed; 1 + MO
     }
 }
 
+/// # Safety
+/// `state` is a live context's.
 unsafe extern "C" fn reserve(state: *const State, len: usize) {
     // SAFETY: compiled code passes its context.
     interpreter::reserve(unsafe { Context::around(state) }, len);

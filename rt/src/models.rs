@@ -76,6 +76,8 @@ fn serve_regions(mailbox: &'static Mailbox, regions: usize) {
 
 /// A task that calls `body`, which must outlive it.
 fn task<F: Fn()>(member: &Member, body: &F) -> Handle {
+    /// # Safety
+    /// The payload's shared variables are one reference to an `F`.
     unsafe extern "C" fn call<F: Fn()>(_: i32, payload: *mut Payload) -> i32 {
         // SAFETY: a payload begins with the address of its shared variables, here one reference.
         unsafe { (**payload.cast::<*const &F>())() };
@@ -176,6 +178,8 @@ fn ordered_regions_run_in_order() {
 
 #[test]
 fn reductions_combine_every_part_once() {
+    /// # Safety
+    /// Both point to a `Data`.
     unsafe extern "C" fn add(sum: *mut c_void, part: *mut c_void) {
         // SAFETY: both are `Data`.
         unsafe { (*sum.cast::<Data>()).add((*part.cast::<Data>()).get()) }

@@ -198,6 +198,8 @@ fn with_thread<T>(action: impl FnOnce(&Thread) -> T) -> T {
     action(unsafe { &*thread })
 }
 
+/// # Safety
+/// Only the key's destructor calls it, with the box that `with_thread` stored.
 unsafe extern "C" fn release_thread(thread: *mut c_void) {
     THREAD.set(ptr::null_mut());
     Member::set_current(ptr::null());

@@ -124,6 +124,9 @@ thread_local! {
 }
 
 /// Stands in for the C library's, since QEMU runs code that was never flushed and keeps no record of a flush.
+///
+/// # Safety
+/// As for the C library's.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn syscall(number: usize, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize) -> isize {
     if number == 259 {

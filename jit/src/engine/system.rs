@@ -93,6 +93,8 @@ unsafe extern "C" {
 
 /// A function that registers handlers, if this names one. It takes the unit's handle as its fourth argument.
 pub fn registrar(name: &str) -> Option<usize> {
+    /// # Safety
+    /// As for `at_exit`.
     unsafe extern "C" fn at_quick_exit(handler: usize, _: usize, _: usize, handle: usize) -> c_int {
         // SAFETY: as for `at_exit`.
         unsafe { __cxa_at_quick_exit(handler, handle) }

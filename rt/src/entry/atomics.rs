@@ -8,9 +8,14 @@ use super::{Location, Table};
 
 /// A type that the hardware can compare and swap.
 trait Scalar: Copy {
+    /// # Safety
+    /// `place` is valid and aligned, and other threads access it only atomically.
     unsafe fn read(place: *mut Self) -> Self;
 
     /// Replaces the value by `change` of it, and returns the old one.
+    ///
+    /// # Safety
+    /// As for `read`.
     unsafe fn update(place: *mut Self, change: impl Fn(Self) -> Self) -> Self;
 }
 
@@ -128,6 +133,8 @@ macro_rules! float {
 /// `expected`, except that `val` stores the variable's new value either way.
 macro_rules! comparisons {
     ($size:literal, $type:ty) => {{
+        /// # Safety
+        /// As for `Scalar::read`.
         unsafe fn swap_if(place: *mut $type, expected: $type, new: $type) -> $type {
             unsafe { Scalar::update(place, |old| if old == expected { new } else { old }) }
         }

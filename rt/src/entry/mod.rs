@@ -93,6 +93,9 @@ pub fn unsupported(name: &str) -> Option<&'static str> {
 }
 
 /// A C array, whose pointer may be anything when it is empty.
+///
+/// # Safety
+/// A positive `length` of elements lie at `start`, and stay unchanged for `'a`.
 unsafe fn array<'a, T>(start: *const T, length: i32) -> &'a [T] {
     if length <= 0 { &[] } else { unsafe { std::slice::from_raw_parts(start, length as usize) } }
 }

@@ -245,6 +245,8 @@ entries!(
     }
 );
 
+/// # Safety
+/// `words` holds `count` words, which are what `body` takes after its two thread numbers.
 unsafe extern "C" fn fork(_: Location, count: i32, body: Microtask, words: *const usize) {
     let job = unsafe { Job::new(body, array(words, count)) };
     with_member(|parent| region::fork(parent, REQUEST.take(), job));
@@ -255,6 +257,8 @@ fn request(threads: i32, nested: &[u32], strict: Option<Strict>) -> Request {
     Request { threads: (threads > 0).then_some(threads as u32), nested_threads, strict }
 }
 
+/// # Safety
+/// `message` is null, or a C string that lasts until the next region has started.
 unsafe fn strict(severity: i32, message: *const c_char) -> Strict {
     let message = (!message.is_null()).then(|| ptr::from_ref(unsafe { CStr::from_ptr(message) }));
     Strict { fatal: severity != SEVERITY_WARNING, message }

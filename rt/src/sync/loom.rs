@@ -55,11 +55,15 @@ impl<T: Copy> Plain<T> {
         Self(UnsafeCell::new(value))
     }
 
+    /// # Safety
+    /// No other thread is writing it.
     pub unsafe fn get(&self) -> T {
         // SAFETY: `loom` panics on a race.
         self.0.with(|value| unsafe { *value })
     }
 
+    /// # Safety
+    /// No other thread is using it.
     pub unsafe fn set(&self, value: T) {
         // SAFETY: `loom` panics on a race.
         self.0.with_mut(|slot| unsafe { *slot = value });

@@ -178,6 +178,9 @@ impl Handle {
 }
 
 /// Drops a reference to `task`, and frees it and those of its ancestors that nothing else holds.
+///
+/// # Safety
+/// The caller holds a reference to `task`, and gives it up.
 unsafe fn release(mut task: *mut Task) {
     // SAFETY: our reference keeps each task valid until we drop it. An implicit task may vanish at
     // that moment, with its team, so all that we need is read first.

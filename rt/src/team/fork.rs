@@ -42,6 +42,8 @@ impl Job {
     /// # Safety
     /// The job must not outlive `closure`.
     pub unsafe fn from_closure<F: Fn() + Sync>(closure: &F) -> Self {
+        /// # Safety
+        /// `closure` points to a live `F`.
         unsafe extern "C" fn call<F: Fn()>(_: *const i32, _: *const i32, closure: *const F) {
             // SAFETY: the closure outlives the job.
             unsafe { (*closure)() }
