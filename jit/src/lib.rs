@@ -25,6 +25,7 @@ mod legalise;
 mod lower;
 mod machine;
 mod opt;
+mod order;
 mod pipeline;
 pub mod prelude;
 mod regalloc;

@@ -5,6 +5,7 @@ use super::value::{List, Owner};
 use super::{Builder, Operand, Operands, Type, Value};
 use crate::Result;
 use crate::ir::{self, Case, EdgeData, ExitKind, Span};
+use crate::order::Order;
 
 /// A run of operations with one way in, at its start, and one exit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -204,7 +205,7 @@ impl Emitter<'_> {
         let value = self.word_or_less("a switch's value", value)?;
         let (mut edges, start) = (vec![self.edge(default)?], self.function().cases.len());
         // Cases with one target share an edge.
-        keys.sort_by_key(|(_, block)| block.index);
+        keys.order_by_key(|(_, block)| block.index);
         for group in keys.chunk_by(|a, b| a.1 == b.1) {
             let edge = edges.len() as u32;
             edges.push(self.edge(&group[0].1.into())?);
@@ -214,7 +215,7 @@ impl Emitter<'_> {
             }
         }
         let cases = &mut self.function().cases[start..];
-        cases.sort_unstable_by_key(|case| case.key);
+        cases.order_by_key(|case| case.key);
         if let Some(pair) = cases.windows(2).find(|pair| pair[0].key == pair[1].key) {
             return Err(invalid(format_args!("the switch has two cases for {}", pair[0].key)));
         }

@@ -9,6 +9,7 @@ use super::value::{Kind, List, Owner};
 use super::{Builder, Operand, Operands, Signature, Type, Value, Variable};
 use crate::ir::{self, ExitKind, Flags, Node, Op};
 use crate::legalise::ScalarType;
+use crate::order::Order;
 use crate::{Error, ErrorKind, Result};
 
 /// Something to call, with its signature. As an operand it is the function's address.
@@ -246,7 +247,7 @@ impl Emitter<'_> {
             };
             index += params_of(class, false).count();
         }
-        given.sort_by_key(|(aggregate, _)| (aggregate.size, aggregate.align));
+        given.order_by_key(|(aggregate, _)| (aggregate.size, aggregate.align));
         for part in parts {
             let node = self.function().nodes[*part];
             if node.op != Op::Slot || node.slot() < first {

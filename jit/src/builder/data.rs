@@ -8,6 +8,7 @@ use super::value::{Kind, Owner};
 use super::{ModuleBuilder, Operand};
 use crate::Result;
 use crate::ir::{self, Attributes, Definition, Linkage, Symbol};
+use crate::order::Order;
 
 /// A named datum. As an operand it is the datum's address, that of the running thread's copy if it is thread-local.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -201,7 +202,7 @@ impl Work {
         if !contents.align.is_power_of_two() {
             return Err(invalid(format_args!("an alignment is a power of two, not {}", contents.align)));
         }
-        pointers.sort_by_key(|&(offset, _)| offset);
+        pointers.order_by_key(|&(offset, _)| offset);
         let mut end = 0;
         for (offset, target) in pointers {
             let target = self.symbol(&target)?;

@@ -5,6 +5,7 @@ use index_vec::IndexVec;
 use super::Cfg;
 use crate::index::Table;
 use crate::ir::{Block, Span};
+use crate::order::Order;
 
 index_types! {
     /// A loop, or the whole function.
@@ -76,7 +77,7 @@ impl Cfg {
             return;
         }
         let visits = &self.search.visits;
-        self.search.headers.sort_unstable_by_key(|&header| visits[header].number);
+        self.search.headers.order_by_key(|&header| visits[header].number);
         self.search.headers.dedup();
         self.nesting.members.reset(block_count, Member::default());
         self.nesting.side_entries.clear();

@@ -14,6 +14,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use memmap2::{MmapOptions, MmapRaw};
 
 use super::lock::Lock;
+use crate::order::Order;
 
 /// The bytes of code in a chunk, and also of data.
 const CHUNK: u32 = 1 << 20;
@@ -233,7 +234,7 @@ impl Space {
     fn recycle(&mut self) {
         self.holes.append(&mut self.waiting);
         self.holes.retain(|hole| !hole.is_empty());
-        self.holes.sort_unstable_by_key(|hole| std::cmp::Reverse(hole.start));
+        self.holes.order_by_key(|hole| std::cmp::Reverse(hole.start));
         self.holes.dedup_by(|lower, higher| {
             let touch = lower.end == higher.start;
             if touch {

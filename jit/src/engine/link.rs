@@ -16,6 +16,7 @@ use super::unit::{Export, Item, Unit, Visibility, defined_twice};
 use super::{Engine, Module, stubs, tools};
 use crate::emit::{Image, Import, Linker, Section, Target};
 use crate::ir::{self, Attributes, Linkage, Symbol};
+use crate::order::Order;
 use crate::{Error, Result};
 
 /// One module of a batch.
@@ -149,8 +150,8 @@ impl Engine {
             };
             fill_in(part, resolver, &mut hooks).map_err(|error| error.in_module(index))?;
         }
-        hooks.constructors.sort_by_key(|hook| hook.0);
-        hooks.destructors.sort_by_key(|hook| hook.0);
+        hooks.constructors.order_by_key(|hook| hook.0);
+        hooks.destructors.order_by_key(|hook| hook.0);
         self.settle(&mut exports, &redefinitions, &mut needs, parts);
 
         let wanted = !self.options().tools.is_empty();
@@ -206,7 +207,7 @@ impl Engine {
         }
         redefinitions.iter().filter(|each| !each.is_new).for_each(assign);
         let mut slots: Vec<_> = redefinitions.into_iter().map(|each| each.slot).collect();
-        slots.sort_by(|x, y| x.exports[0].name.cmp(&y.exports[0].name));
+        slots.order_by(|x, y| x.exports[0].name.cmp(&y.exports[0].name));
         Ok(Module { unit, slots, engine: self.clone() })
     }
 }
@@ -243,7 +244,7 @@ impl Definitions {
 /// Sorts the exports, and leaves of each name the strong definition or else the first.
 fn keep_strongest(exports: &mut Vec<Export>, parts: &[Part]) -> Result<()> {
     let is_weak = |export: &Export| export.visibility == Visibility::Weak;
-    exports.sort_by(|x, y| x.name.cmp(&y.name).then(is_weak(x).cmp(&is_weak(y))));
+    exports.order_by(|x, y| x.name.cmp(&y.name).then(is_weak(x).cmp(&is_weak(y))));
     if let Some([_, second]) = exports.array_windows().find(|[x, y]| x.name == y.name && !is_weak(y)) {
         return Err(locate(defined_twice(&second.name), &second.name, parts));
     }

@@ -11,6 +11,7 @@ use super::survey::{Need, Survey};
 use crate::index::Table;
 use crate::ir::{Function, MAX_FRAME, Slot};
 use crate::machine::{Assembly, FrameNeeds, Place};
+use crate::order::Order;
 use crate::{Error, ErrorKind, Result};
 
 const SMALL_SLOT: u64 = 256;
@@ -96,7 +97,7 @@ impl Layout {
         self.offsets.reset(function.slots.len(), 0);
         let needs = &mut self.survey.needs;
         // Small slots first, so that many are in reach of one instruction; deferred ones together, to be skipped at once.
-        needs.sort_unstable_by_key(|&Need { slot, canary, defer }| {
+        needs.order_by_key(|&Need { slot, canary, defer }| {
             let size = function.slots[slot].size;
             (canary.is_some(), size > SMALL_SLOT, defer, size, slot)
         });
@@ -183,7 +184,7 @@ impl Layout {
             rows.push((start, end - start, format!("{deferred}canary of '{}'", name(slot))));
         }
         rows.retain(|&(_, size, _)| size > 0);
-        rows.sort();
+        rows.order();
         rows
     }
 }

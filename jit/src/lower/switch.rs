@@ -1,6 +1,7 @@
 //! A switch becomes a search tree whose leaves are jump tables, bit tests and comparisons.
 
 use crate::ir::{Block, Case, Condition, Cursor, EdgeData, ExitKind, Function, List, Op, Span, Type, Value};
+use crate::order::Order;
 
 const FEWEST_TABLE_RUNS: usize = 5;
 /// A table has at most this many entries for each run of cases.
@@ -130,7 +131,7 @@ impl Search<'_> {
     }
 
     fn chain(&mut self, runs: &mut [Run], stray: u32) {
-        runs.sort_by_key(|run| !run.weight);
+        runs.order_by_key(|run| !run.weight);
         for (index, run) in runs.iter().enumerate() {
             if self.exhaustive && index + 1 == runs.len() {
                 return self.jump(run.edge);

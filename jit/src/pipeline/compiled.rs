@@ -88,12 +88,20 @@ impl Driver {
             }
             Emit::Dag => {
                 let mut graphs = String::new();
-                self.run(module, options, Product::Graphs(&mut graphs))?;
+                self.run(
+                    module,
+                    options,
+                    Product::Shown(&mut |compiler, function, context| compiler.draw(function, context, &mut graphs)),
+                )?;
                 Ok(self.timer().time(Pass::Write, || write!(out, "digraph rvjit {{\n{graphs}}}\n")))
             }
             Emit::Asm => {
                 let mut listing = Listing::new(options.cpu);
-                self.run(module, options, Product::Listing(&mut listing))?;
+                self.run(
+                    module,
+                    options,
+                    Product::Shown(&mut |compiler, function, context| compiler.list(function, context, &mut listing)),
+                )?;
                 Ok(self.timer().time(Pass::Write, || out.write_all(listing.finish(module).as_bytes())))
             }
             #[cfg(feature = "object")]

@@ -4,7 +4,7 @@ use tracing::debug_span;
 
 use super::{Options, Product, checks};
 use crate::cfg::{Cfg, Dominators};
-use crate::emit::{Code, Encoder, Runs};
+use crate::emit::{Code, Encoder, Listing, Runs};
 use crate::frame::{Frame, Stages};
 use crate::ir::{Block, Declarations, Function};
 use crate::layout::Layout;
@@ -79,11 +79,7 @@ impl Compiler {
         checks::size(function)?;
         match product {
             Product::Ir => Ok(()),
-            Product::Graphs(out) => self.draw(function, context, out),
-            Product::Listing(listing) => self.assemble(function, context).map(|()| {
-                self.timer
-                    .time(Pass::Write, || listing.add(&self.assembly, &self.frame, function, context.declarations))
-            }),
+            Product::Shown(show) => show(self, function, context),
             Product::Code => self.assemble(function, context).and_then(|()| self.encode(function, context, code)),
             Product::Image(image) => {
                 self.assemble(function, context)?;
@@ -136,11 +132,17 @@ impl Compiler {
     }
 
     /// Goes as far as selection, and writes its outcome as a Graphviz subgraph.
-    fn draw(&mut self, function: &mut Function, context: Context, out: &mut String) -> Result<()> {
+    pub fn draw(&mut self, function: &mut Function, context: Context, out: &mut String) -> Result<()> {
         self.lowering.run(function, &mut self.cfg);
         self.selection.record_tiles();
         self.selection.run(function, context.declarations, &self.cfg, context.options.cpu, &mut self.routine);
         self.selection.draw(function, context.declarations, &self.routine, out).expect("a string takes any text");
+        Ok(())
+    }
+
+    pub fn list(&mut self, function: &mut Function, context: Context, listing: &mut Listing) -> Result<()> {
+        self.assemble(function, context)?;
+        self.timer.time(Pass::Write, || listing.add(&self.assembly, &self.frame, function, context.declarations));
         Ok(())
     }
 

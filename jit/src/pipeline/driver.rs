@@ -11,9 +11,10 @@ use rvjit_rt::{Schedule, parallel_for};
 use super::Options;
 use super::compiler::{Compiler, Context};
 use crate::Result;
-use crate::emit::{Code, Image, Listing};
+use crate::emit::{Code, Image};
 use crate::ir::{Definition, Function, FunctionId, Linkage, Module};
 use crate::opt::{Callees, Summary};
+use crate::order::Order;
 use crate::timer::{Pass, Timer};
 
 /// How many nodes a module needs before threads are worth starting, and a wave before they are worth waking.
@@ -24,9 +25,8 @@ const PARALLEL_WAVE: usize = 500;
 pub enum Product<'a> {
     /// It is optimised, and stays in its module.
     Ir,
-    /// Its selection is drawn.
-    Graphs(&'a mut String),
-    Listing(&'a mut Listing),
+    /// It is drawn or listed. A closure does that, so that a host which shows no code links no printer.
+    Shown(&'a mut dyn FnMut(&mut Compiler, &mut Function, Context) -> Result<()>),
     /// The image has been begun, and is finished by the driver.
     Image(&'a mut Image),
     /// Its code is left with the caller.
@@ -134,7 +134,7 @@ impl Driver {
         let mut codes: Vec<_> = tasks.iter().map(|_| Ok(None)).collect();
         let mut queue: Vec<_> = tasks.iter_mut().zip(&mut codes).collect();
         // The largest go first, so that no thread is left alone with one at the end.
-        queue.sort_by_key(|(task, _)| task.function.nodes.len());
+        queue.order_by_key(|(task, _)| task.function.nodes.len());
         let (count, queue) = (queue.len(), Mutex::new(queue));
 
         let start = || lock(&self.helpers).pop().unwrap_or_else(|| Compiler::new(Timer::new(timing)));
@@ -187,7 +187,7 @@ impl Task {
 
 /// Makes these the module's functions, in their old order, and leaves mere declarations of the others.
 fn keep_only(module: &mut Module, mut functions: Vec<(FunctionId, Function)>) {
-    functions.sort_by_key(|&(id, _)| id);
+    functions.order_by_key(|&(id, _)| id);
     for symbol in &mut module.declarations.symbols {
         if let Definition::Function(id) | Definition::Label(id) = &mut symbol.definition {
             match functions.binary_search_by_key(id, |&(id, _)| id) {

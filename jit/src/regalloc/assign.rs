@@ -11,6 +11,7 @@ use crate::cfg::Loop;
 use crate::index::Table;
 use crate::ir::Span;
 use crate::machine::{FRAME_SCRATCH, Label, Routine};
+use crate::order::Order;
 
 /// Values with one range of at most this many points are served first, and need no priority.
 const SHORT: u32 = 24;
@@ -134,7 +135,7 @@ impl Assignment {
         let prologues = if framed[0] { 1.0 } else { into_frame.map(|link| link.frequency).sum() };
         Assigner { routine, liveness, framed, state: self, saving_cost: 2.0 * prologues }.assign()?;
 
-        self.rescues.sort_unstable_by_key(|rescue| u64::from(rescue.call) << 8 | rescue.register.index() as u64);
+        self.rescues.order_by_key(|rescue| u64::from(rescue.call) << 8 | rescue.register.index() as u64);
         self.segments.sort_unstable_by_key(|segment| u64::from(segment.bundle) << 32 | u64::from(segment.range.start));
         for (index, segment) in self.segments.iter().enumerate().rev() {
             let segments = &mut self.homes[segment.bundle as usize].segments;

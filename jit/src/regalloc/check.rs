@@ -2,9 +2,10 @@
 //! read a place that holds that register's value on every path. It trusts nothing that the allocator worked out;
 //! liveness serves only to forget facts early.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use foldhash::{HashMap, HashSet};
 use index_vec::IndexVec;
 use rvjit_abi::{CONTEXT_REGISTER, Register, RegisterSet};
 
@@ -16,7 +17,7 @@ use crate::machine::{
 };
 
 /// What a register or spill slot is known to hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Name {
     /// The value of an operand of the routine: virtual, or real where the routine names one.
     Value(Operand),
@@ -25,7 +26,7 @@ enum Name {
 }
 
 #[derive(Clone, PartialEq, Default)]
-struct Facts(BTreeMap<Operand, BTreeSet<Name>>);
+struct Facts(HashMap<Operand, HashSet<Name>>);
 
 type Verdict<T = ()> = Result<T, String>;
 
@@ -36,14 +37,14 @@ fn built(inst: &Inst, from: Name) -> Name {
 }
 
 impl Facts {
-    fn names(&self, place: Operand) -> BTreeSet<Name> {
+    fn names(&self, place: Operand) -> HashSet<Name> {
         let is_fixed = [Register::ZERO, Register::SP, Register::TP, Register::S0, CONTEXT_REGISTER]
             .map(Operand::of)
             .contains(&place);
         self.0.get(&place).into_iter().flatten().copied().chain(is_fixed.then_some(Name::Value(place))).collect()
     }
 
-    fn set(&mut self, place: Operand, names: BTreeSet<Name>) {
+    fn set(&mut self, place: Operand, names: HashSet<Name>) {
         if place != Operand::ZERO {
             self.0.insert(place, names);
         }
@@ -67,7 +68,7 @@ impl Facts {
     /// Says that each of `registers` holds what the routine means by it.
     fn define_real(&mut self, registers: RegisterSet) {
         self.retain(|_, name| !matches!(name, Name::Value(operand) if operand.as_register().is_some()));
-        registers.for_each(|register| self.set(register.into(), [Name::Value(register.into())].into()));
+        registers.for_each(|register| self.set(register.into(), HashSet::from_iter([Name::Value(register.into())])));
     }
 
     /// Runs an instruction that the allocator added.
@@ -83,12 +84,12 @@ impl Facts {
             Addi | FsgnjD | FmvXD if inst.imm == 0 && inst.rs1.as_register().is_some() => {
                 (inst.rd, self.names(inst.rs1))
             }
-            _ if inst.rs1.as_place().is_some() => (inst.rd, [built(inst, Name::Value(inst.rs1))].into()),
+            _ if inst.rs1.as_place().is_some() => (inst.rd, HashSet::from_iter([built(inst, Name::Value(inst.rs1))])),
             _ => {
                 let sources = self.names(inst.rs1);
                 let constants =
                     sources.iter().filter(|name| matches!(name, Name::Constant(_) | Name::Value(Operand::ZERO)));
-                let mut names: BTreeSet<Name> = constants.map(|&name| built(inst, name)).collect();
+                let mut names: HashSet<Name> = constants.map(|&name| built(inst, name)).collect();
                 names.extend(sources.into_iter().filter(|_| inst.op == FmvDX));
                 (inst.rd, names)
             }
@@ -243,7 +244,7 @@ impl Checker<'_> {
                 .define_real(RegisterSet::of(&ALLOCATION_SCRATCH) | RegisterSet::of(&[SPILL_SCRATCH, ADDRESS_SCRATCH])),
             _ if original.rd != Operand::ZERO => {
                 facts.retain(|_, name| *name != Name::Value(original.rd));
-                facts.set(inst.rd, [Name::Value(original.rd)].into());
+                facts.set(inst.rd, HashSet::from_iter([Name::Value(original.rd)]));
             }
             _ => {}
         }
@@ -253,14 +254,14 @@ impl Checker<'_> {
 
     /// Gives each destination's name to whatever holds its source, once the code for the moves has run.
     fn moves(&self, moves: &[Move], facts: &mut Facts) -> Verdict {
-        let mut renamed = BTreeMap::<Name, Vec<Name>>::new();
+        let mut renamed = HashMap::<Name, Vec<Name>>::default();
         for step in moves {
             if step.to.as_register().is_some() {
                 self.expect(facts, step.to, step.from)?;
             }
             renamed.entry(self.name(step.from)).or_default().push(Name::Value(step.to));
         }
-        let redefined: BTreeSet<Name> = moves.iter().map(|step| Name::Value(step.to)).collect();
+        let redefined: HashSet<Name> = moves.iter().map(|step| Name::Value(step.to)).collect();
         for names in facts.0.values_mut().filter(|_| !moves.is_empty()) {
             let gained: Vec<Name> = names.iter().filter_map(|name| renamed.get(name)).flatten().copied().collect();
             names.retain(|name| !redefined.contains(name));

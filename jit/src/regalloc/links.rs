@@ -5,6 +5,7 @@ use super::rewrite::Rewriter;
 use crate::index::Table;
 use crate::ir::Span;
 use crate::machine::{ADDRESS_SCRATCH, Ending, Inst, Label, Link, Move, Opcode, Operand, Routine};
+use crate::order::Order;
 
 /// A link's code is put before its branch only if it is this short.
 const MOST_HOISTED: u32 = 2;
@@ -42,7 +43,7 @@ impl Rewriter<'_> {
                 let (before, after) = points(self.routine, link);
                 found.borders.extend([(before, index), (after, index)]);
             }
-            found.borders.sort_unstable_by_key(|border| border.0);
+            found.borders.order_by_key(|border| border.0);
         }
         for segment in &self.assignment.segments {
             let first = found.borders.partition_point(|border| border.0 < segment.range.start);

@@ -4,6 +4,7 @@
 
 use super::Selector;
 use crate::machine::{ADDRESS_SCRATCH, Format, Inst, Opcode, Operand};
+use crate::order::Order;
 
 #[derive(Default)]
 pub struct Sharing {
@@ -43,7 +44,7 @@ impl Selector<'_> {
             let costly = sources(inst).into_iter().filter(|&source| self.is_costly(source));
             uses.extend(costly.map(|constant| (calls, constant, index)));
         }
-        uses.sort_unstable();
+        uses.order();
         for group in uses.chunk_by(|one, other| (one.0, one.1) == (other.0, other.1)) {
             if let [_, .., (_, constant, first)] = *group {
                 let shared = self.new_register(self.routine.virtuals[constant.as_virtual().unwrap_or(0)].float);
@@ -51,7 +52,7 @@ impl Selector<'_> {
                 firsts.push((first, constant, shared));
             }
         }
-        firsts.sort_unstable();
+        firsts.order();
         let mut copied = 0;
         for (first, constant, shared) in firsts.drain(..) {
             self.routine.insts.extend_from_slice(&insts[copied..=first]);

@@ -14,6 +14,7 @@ use crate::engine::link::{Part, Placed};
 use crate::engine::memory::{Area, Unsealed};
 use crate::frame::Unwind;
 use crate::ir::Definition;
+use crate::order::Order;
 
 /// A function or the like at its final address.
 #[cfg_attr(not(feature = "debug"), expect(dead_code, reason = "only unwind tables describe frames"))]
@@ -64,7 +65,7 @@ pub fn spans_of(parts: &[Part], places: &[Placed], memory: &Unsealed) -> Vec<Spa
         spans.push(Span::bare("rvjit.stubs", memory.start(Area::Code) + placed.stubs.start, placed.stubs.len()));
     }
     spans.retain(|span| span.size > 0);
-    spans.sort_by_key(|span| span.address);
+    spans.order_by_key(|span| span.address);
     spans
 }
 

@@ -15,6 +15,7 @@ use super::callees::Callee;
 use super::edit::callee;
 use crate::cfg::{Cfg, Loop};
 use crate::ir::{Attributes, Block, ExitKind, Flags, Function, List, Node, Op, Value};
+use crate::order::Order;
 
 /// The sizes up to which a callee is inlined, in instructions beyond those that pass its arguments.
 struct Limits {
@@ -77,7 +78,7 @@ impl Inliner {
                 || root::is_call(function, context, call)
         });
         self.sites.extend(chosen.map(|(_, block)| block));
-        self.sites.sort_unstable_by_key(|&block| std::cmp::Reverse(cfg.positions[block]));
+        self.sites.order_by_key(|&block| std::cmp::Reverse(cfg.positions[block]));
         self.sites.dedup();
         let (mut budget, mut inlined) = (function.nodes.len() + MAX_GROWTH, Inlined::default());
         let mut root = std::mem::take(&mut self.root);

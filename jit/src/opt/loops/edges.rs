@@ -2,6 +2,7 @@
 
 use crate::cfg::Predecessor;
 use crate::ir::{Block, Cursor, Edge, EdgeData, ExitKind, Function, List, Value};
+use crate::order::Order;
 
 #[derive(Default)]
 pub struct Deferred {
@@ -19,7 +20,7 @@ impl Deferred {
         self.nodes.retain(|&(block, _, value)| {
             function.homes[value] == block && function.blocks[block].exit.kind != ExitKind::Jump
         });
-        self.nodes.sort_unstable();
+        self.nodes.order();
         for from_block in self.nodes.chunk_by(|one, other| one.0 == other.0) {
             for on_edge in from_block.chunk_by(|one, other| one.1 == other.1) {
                 let middle = split(function, on_edge[0].1);

@@ -4,6 +4,7 @@ use super::{Field, Promoter, SlotState, slot_address};
 use crate::cfg::Cfg;
 use crate::ir::{Block, Canary, Flags, Function, Node, Op, Slot, Span, Type, Value};
 use crate::opt::edit::{for_exit_operands, resolve};
+use crate::order::Order;
 
 /// The most bytes that are copied or filled one field at a time.
 const MAX_BULK: i64 = 128;
@@ -35,7 +36,7 @@ impl Promoter {
             }
         }
         self.fields.retain(|field| self.slots[field.slot].promotable);
-        self.fields.sort_unstable();
+        self.fields.order();
     }
 
     #[inline]

@@ -20,6 +20,7 @@ use super::edit;
 use crate::cfg::{Cfg, Dominators};
 use crate::index::Table;
 use crate::ir::{Block, Function, Node, Op, Type, Value};
+use crate::order::Order;
 
 index_types! {
     /// Something that holds different values at different times.
@@ -206,7 +207,7 @@ impl Variables {
         self.frontiers.restore();
         // What a read sees before any write.
         self.sources.push(Source { start: 0, end: u32::MAX, block: Block::NONE, value: Value::NONE });
-        self.sources.sort_unstable_by_key(|source| source.start);
+        self.sources.order_by_key(|source| source.start);
         cost <= limit
     }
 

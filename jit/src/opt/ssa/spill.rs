@@ -2,6 +2,7 @@
 
 use super::{Variable, Variables, history};
 use crate::ir::{Access, Block, Cursor, Function, Node, Op, SlotData, Type};
+use crate::order::Order;
 
 impl Variables {
     /// Stores each of a variable's writes at the end of its block, and prepares a load for each read.
@@ -31,7 +32,7 @@ impl Variables {
     }
 
     pub(super) fn place_reloads(&mut self, function: &mut Function) {
-        self.reloads.sort_unstable();
+        self.reloads.order();
         for reloads in self.reloads.chunk_by(|a, b| a.0 == b.0) {
             let body = &mut function.blocks[reloads[0].0].body;
             let rest = std::mem::replace(body, function.bodies.add(reloads.iter().map(|&(_, value)| value)));

@@ -12,6 +12,7 @@ use super::Verdict;
 use super::program::{Input, MASK, Phase, Program, Register, Step};
 use crate::index::Table;
 use crate::machine::VectorOp::{self, *};
+use crate::order::Order;
 
 pub const MAX_GROUPING: u32 = 3;
 
@@ -40,7 +41,7 @@ impl Allocator {
         self.order.clear();
         let is_first = |register: &Register| program.registers[*register].fields > 0;
         self.order.extend(program.registers.indices().filter(is_first));
-        self.order.sort_unstable_by_key(|&register| {
+        self.order.order_by_key(|&register| {
             let data = program.registers[register];
             (Reverse((data.bits == MASK, data.bits * data.fields)), self.lives[register].start)
         });

@@ -5,6 +5,7 @@ use super::body::{Body, Carried, Cell};
 use super::graph::Graph;
 use super::memory::is_readable;
 use crate::ir::{Condition, Declarations, Flags, Node, Op, Span, Type, Value};
+use crate::order::Order;
 
 pub const CARRIES: &str = "an iteration needs a value from the one before";
 
@@ -193,7 +194,7 @@ impl Chain<'_> {
     fn parting(&self, x: Value, y: Value, origin: Value) -> Verdict<Value> {
         let mut ways = smallvec::SmallVec::<[Value; 8]>::from_slice(&[x, y]);
         loop {
-            ways.sort_unstable();
+            ways.order();
             ways.dedup();
             match ways.pop() {
                 Some(latest) if ways.is_empty() && latest >= origin => return Ok(latest),

@@ -1,0 +1,81 @@
+//! Sorting that shares its code. The standard library's sort is compiled anew for each type and comparison, at about
+//! 7 kB each; here it is compiled once, to sort indices. Only the sorts that show in a profile call it directly.
+
+use std::cell::Cell;
+use std::cmp::Ordering;
+
+/// Stable sorts, which allocate nothing once the thread is warm.
+pub trait Order<T> {
+    fn order_by(&mut self, compare: impl Fn(&T, &T) -> Ordering);
+
+    fn order_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
+        self.order_by(|x, y| key(x).cmp(&key(y)));
+    }
+
+    fn order(&mut self)
+    where
+        T: Ord,
+    {
+        self.order_by(T::cmp);
+    }
+}
+
+impl<T> Order<T> for [T] {
+    #[inline]
+    fn order_by(&mut self, compare: impl Fn(&T, &T) -> Ordering) {
+        if self.len() > 1 {
+            sort(self.len(), &mut (self, compare));
+        }
+    }
+}
+
+/// A slice and its comparison, without their types.
+trait Items {
+    fn compare(&self, x: usize, y: usize) -> Ordering;
+    fn swap(&mut self, x: usize, y: usize);
+}
+
+impl<T, F: Fn(&T, &T) -> Ordering> Items for (&mut [T], F) {
+    fn compare(&self, x: usize, y: usize) -> Ordering {
+        self.1(&self.0[x], &self.0[y])
+    }
+
+    fn swap(&mut self, x: usize, y: usize) {
+        self.0.swap(x, y);
+    }
+}
+
+#[inline(never)]
+fn sort(len: usize, items: &mut dyn Items) {
+    thread_local!(static SPARE: Cell<Vec<usize>> = const { Cell::new(Vec::new()) });
+    // For each place, where its item is to come from.
+    let mut sources = SPARE.try_with(Cell::take).unwrap_or_default();
+    sources.clear();
+    sources.extend(0..len);
+    sources.sort_unstable_by(|&x, &y| items.compare(x, y).then(x.cmp(&y)));
+    for start in 0..len {
+        // The item from `start` is swapped along its cycle, and leaves each place settled.
+        let mut place = start;
+        loop {
+            let source = std::mem::replace(&mut sources[place], place);
+            if source == start {
+                break;
+            }
+            items.swap(place, source);
+            place = source;
+        }
+    }
+    _ = SPARE.try_with(|spare| spare.set(sources));
+}
+
+#[test]
+fn it_agrees_with_the_standard_stable_sort() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for len in 0..200 {
+        let mut ours: Vec<_> = (0..len).map(|index| (random.u8(..20), index)).collect();
+        let mut theirs = ours.clone();
+        ours.order_by_key(|pair| pair.0);
+        theirs.sort_by_key(|pair| pair.0);
+        assert_eq!(ours, theirs);
+    }
+}
