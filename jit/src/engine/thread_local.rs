@@ -44,6 +44,8 @@ impl Variable {
     /// The variable of a library whose copy for this thread is at `address`, if there is one.
     pub fn in_library(address: usize) -> Option<Self> {
         type Search = (usize, Option<Variable>);
+        /// # Safety
+        /// `dl_iterate_phdr` calls it, and `search` points to a `Search`.
         unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
             // SAFETY: the dynamic linker passes a description of one library, and the pointer given below.
             let (library, (address, found)) = unsafe { (&*library, &mut *search.cast::<Search>()) };
