@@ -10,8 +10,8 @@ use rvjit::Position;
 
 use crate::failure::Failure;
 
-/// Offsets in the text have 32 bits.
-const MAX_SIZE: u64 = u32::MAX as u64;
+/// The reader's limit, past which a file is refused before it is read.
+const MAX_SIZE: u64 = i32::MAX as u64;
 
 pub struct Input {
     pub name: String,
@@ -80,5 +80,5 @@ fn read(stream: impl Read) -> io::Result<Text> {
 }
 
 fn too_large() -> io::Error {
-    io::Error::other("it is larger than the limit of 4 GiB")
+    io::Error::other("it is larger than the limit of 2 GiB")
 }
