@@ -1,11 +1,5 @@
-/* Data-parallel loops of many kinds, one rvcount span each. The floats that are
- * summed hold small whole numbers, so no result depends on the order of a sum. */
-#include <math.h>
-#include "../workloads/workload.h"
-
-#define KERNEL __attribute__((noinline))
-#define PARALLEL _Pragma("omp parallel for")
-enum { N = 60013, SIDE = 200 };
+/* Data-parallel loops of many kinds. */
+#include "kernels.h"
 
 KERNEL void triad(long n, double scale, const double *b, const double *c, double *a) {
     PARALLEL for (long i = 0; i < n; i++) a[i] = b[i] + scale * c[i];
@@ -115,31 +109,8 @@ KERNEL float sparse_dot(int n, const float *values, const int *columns, const fl
     return sum;
 }
 
-static void *out;
-
-/* Ends a kernel's span, and prints its result with a hash of all that it may have written. */
-static void report(const char *name, double result) {
-    mark(name);
-    uint32_t hash = 0;
-    for (int i = 0; i < 2 * N; i++) hash = hash * 31 + ((volatile uint32_t *)out)[i];
-    printf("%s %.0f %08x\n", name, result, hash);
-    mark("setup");
-}
-#define RUN(kernel, ...) (kernel(__VA_ARGS__, out), report(#kernel, 0))
-#define REDUCE(kernel, ...) report(#kernel, kernel(__VA_ARGS__))
-
 int main(void) {
-    uint8_t *bytes = malloc(4 * N);
-    float *x = malloc(16 * N), *y = malloc(16 * N);
-    double *wide = malloc(16 * N);
-    int *whole = malloc(4 * N);
-    out = calloc(8, N);
-    uint32_t state = 1;
-    for (int i = 0; i < 4 * N; i++) {
-        state = state * 1664525 + 1013904223;
-        bytes[i] = state >> 24, x[i] = (int)(state >> 29) - 3, y[i] = state >> 20 & 3;
-        wide[i / 2] = state >> 22, whole[i / 4] = (state >> 8) % N;
-    }
+    prepare();
     ramp(1, 0, 0, out);
     mark("setup");
     RUN(triad, N, 3, wide, wide + N);

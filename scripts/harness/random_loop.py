@@ -4,7 +4,6 @@ They use every operation on any operands, since rvjit defines what LLVM leaves u
 floats may be reordered, so every result is exact.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -356,67 +355,3 @@ class Loop(Writer):
             stores.append(f"  %result{index} = getelementptr i64, ptr %results, i64 {index}")
             stores.append(f"  store {variable.type} %out{index}, ptr %result{index}")
         return [*phis, *stores, "  ret void", "}"]
-
-
-class Lanes(Writer):
-    """No loop, but statements on fixed-width vectors."""
-
-    def __init__(self, seed: int) -> None:
-        super().__init__(seed)
-        self.count = self.random.choice([2, 4, 4, 5, 8, 16, 32])
-        self.arrays = [Array(array.type, "fixed", 0, 2 * self.count, is_reloaded=False) for array in self.arrays]
-
-    def vector(self, ty: str) -> str:
-        return f"<{self.count} x {ty}>"
-
-    def place(self, index: int) -> str:
-        ty, offset = self.arrays[index].type, self.random.choice([0, 0, 1, self.count])
-        return f"ptr {self.emit(f'getelementptr {ty}, ptr %array{index}, i64 {offset}')}, align {BITS[ty] // 8}"
-
-    def shuffle(self, ty: str, value: str, order: Sequence[int]) -> str:
-        mask = f"{self.vector('i32')} <{', '.join(f'i32 {lane}' for lane in order)}>"
-        return self.emit(f"shufflevector {self.vector(ty)} {value}, {self.vector(ty)} poison, {mask}")
-
-    def operand(self, ty: str, depth: int) -> str:
-        pick, vector, choice = self.random.choice, self.vector(ty), self.random.random()
-        if depth > 0:
-            x, y = self.operand(ty, depth - 1), self.operand(ty, self.random.randrange(depth))
-            if choice < 0.15:
-                test = self.emit(f"{'fcmp olt' if ty in FLOATS else f'icmp {pick(RELATIONS)}'} {vector} {x}, {y}")
-                return self.emit(f"select {self.vector('i1')} {test}, {vector} {self.operand(ty, 0)}, {vector} {y}")
-            return self.emit(f"{pick(['fadd', 'fsub', 'fmul'] if ty in FLOATS else RING + SHIFTS)} {vector} {x}, {y}")
-        if choice < 0.1 and ty in INTEGERS:
-            start, step = self.random.randrange(30), pick([0, 1, -3])
-            return f"<{', '.join(f'{ty} {start + step * lane + self.chance(0.02)}' for lane in range(self.count))}>"
-        sources = [index for index, array in enumerate(self.arrays) if (array.type in FLOATS) == (ty in FLOATS)]
-        if choice < 0.25 or not sources:
-            first = self.emit(f"insertelement {vector} poison, {ty} {self.convert('%p', 'i64', ty)}, i32 0")
-            return self.shuffle(ty, first, [0] * self.count)
-        source = self.arrays[index := pick(sources)].type
-        value = self.emit(f"load {self.vector(source)}, {self.place(index)}")
-        value = self.shuffle(source, value, range(self.count)[::-1]) if self.chance(0.1) else value
-        widen, narrow = ("fpext", "fptrunc") if ty in FLOATS else (pick(["sext", "zext"]), "trunc")
-        op = narrow if BITS[ty] < BITS[source] else widen
-        return value if source == ty else self.emit(f"{op} {self.vector(source)} {value} to {vector}")
-
-    def function(self, name: str) -> str:
-        for _ in range(self.random.randint(1, 4)):
-            ty = self.arrays[index := self.random.randrange(ARRAYS)].type
-            value = self.operand(ty, self.random.randrange(3))
-            self.lines.append(f"  store {self.vector(ty)} {value}, {self.place(index)}")
-        entry = [*self.entry(name), "  br i1 %any, label %body, label %end", "body:"]
-        return "\n".join([*entry, *self.lines, "  br label %end", "end:", "  ret void", "}"])
-
-
-def module(seeds: Sequence[int]) -> str:
-    """The loops with these seeds, and the driver's table of them."""
-    loops = {seed: Loop(seed) if seed % 5 else Lanes(seed) for seed in seeds}
-    functions = [loop.function(f"loop{seed}") for seed, loop in loops.items()]
-    arrays = f"[{ARRAYS} x [3 x i64]]"
-    row = f"{{ i64, ptr, {arrays} }}"
-    rows = ",\n  ".join(
-        f"{row} {{ i64 {seed}, ptr @loop{seed}, {arrays} [{', '.join(array.descriptor() for array in loop.arrays)}] }}"
-        for seed, loop in loops.items()
-    )
-    table = [f"@loops = constant [{len(seeds)} x {row}] [\n  {rows}]", f"@loop_count = constant i64 {len(seeds)}"]
-    return "\n".join([*table, *functions, *sorted(set().union(*(loop.declarations for loop in loops.values()))), ""])

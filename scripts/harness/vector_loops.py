@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import random_loop, tools
+from harness import tools
+from harness.random_lanes import Lanes
+from harness.random_loop import ARRAYS, Loop
 
 BATCH = 100
 # QEMU takes every freedom that the specification gives it.
@@ -24,6 +26,20 @@ class Outcome:
     remarks: Counter[str]
 
 
+def module(seeds: Sequence[int]) -> str:
+    """The functions with these seeds, and the driver's table of them."""
+    loops = {seed: Loop(seed) if seed % 4 else Lanes(seed) for seed in seeds}
+    functions = [loop.function(f"loop{seed}") for seed, loop in loops.items()]
+    arrays = f"[{ARRAYS} x [3 x i64]]"
+    row = f"{{ i64, ptr, {arrays} }}"
+    rows = ",\n  ".join(
+        f"{row} {{ i64 {seed}, ptr @loop{seed}, {arrays} [{', '.join(array.descriptor() for array in loop.arrays)}] }}"
+        for seed, loop in loops.items()
+    )
+    table = [f"@loops = constant [{len(seeds)} x {row}] [\n  {rows}]", f"@loop_count = constant i64 {len(seeds)}"]
+    return "\n".join([*table, *functions, *sorted(set().union(*(loop.declarations for loop in loops.values()))), ""])
+
+
 def build(rvjit: Path, ir: Path, driver: Path, cpu: str) -> tuple[Path, str]:
     """Gives the program, and the remarks on its loops."""
     program, options = ir.with_name(cpu), ["--cpu", cpu, "--check", "--remarks", "--jobs", "1"]
@@ -35,7 +51,7 @@ def build(rvjit: Path, ir: Path, driver: Path, cpu: str) -> tuple[Path, str]:
 def run_batch(rvjit: Path, driver: Path, seeds: Sequence[int]) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         ir = Path(folder, "loops.ll")
-        ir.write_text(random_loop.module(seeds))
+        ir.write_text(module(seeds))
         scalar, _ = build(rvjit, ir, driver, tools.ISA)
         vector, remarks = build(rvjit, ir, driver, "rv64gcv_zba_zbb")
         expected, failures = tools.check([tools.QEMU, scalar]).stdout.splitlines(), []
@@ -45,7 +61,7 @@ def run_batch(rvjit: Path, driver: Path, seeds: Sequence[int]) -> Outcome:
             failures += [f"seed {seeds[i]} differs{where}" for i, line in enumerate(lines) if line != expected[i]]
             if len(lines) < len(seeds):
                 failures.append(f"seed {seeds[len(lines)]}: {tools.describe_status(done.returncode)}{where}")
-    return Outcome(failures, Counter(re.findall(r"(?m)(?<=\d: )(vectorised|not vectorised: .*)", remarks)))
+    return Outcome(failures, Counter(re.findall(r"(?<=\d: )(?:not )?vectorised(?:: .*)?|fixed-width vectors .*", remarks)))
 
 
 def main() -> bool:
@@ -57,7 +73,7 @@ def main() -> bool:
     given = parser.parse_args()
     seeds = range(given.first, given.first + given.count)
     if given.print:
-        print(random_loop.module(seeds))
+        print(module(seeds))
         return True
     rvjit = tools.find_rvjit(riscv=False, profile="dev")
     with tempfile.TemporaryDirectory() as folder:
@@ -69,8 +85,9 @@ def main() -> bool:
     remarks = sum((outcome.remarks for outcome in outcomes), Counter[str]())
     print(*(f"{count:6} {remark}" for remark, count in remarks.most_common()), *failures, sep="\n")
     print(f"vector-loops: {len(seeds)} loops, {len(failures)} failures")
-    if len(seeds) >= BATCH and remarks["vectorised"] < LEAST_VECTORISED * len(seeds):
-        raise tools.Failure("too few loops were vectorised")
+    shares = remarks["vectorised"] / len(seeds), remarks["fixed-width vectors use V"] * 4 / len(seeds)
+    if len(seeds) >= BATCH and min(shares) < LEAST_VECTORISED:
+        raise tools.Failure("too few functions got vector code")
     return not failures
 
 

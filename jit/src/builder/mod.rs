@@ -26,6 +26,7 @@ mod stack;
 mod structured;
 mod value;
 mod variable;
+mod vector;
 
 pub use arithmetic::Promise;
 pub use blocks::{Block, Target};
@@ -42,5 +43,6 @@ pub use stack::Canary;
 pub use structured::{If, Switch};
 pub use value::{Operand, Operands, Type, Value};
 pub use variable::Variable;
+pub use vector::{Vector, VectorType, VectorVariable};
 
 pub use crate::ir::{AtomicOp, Condition, FloatCondition, Ordering, Rounding};

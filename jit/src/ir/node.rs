@@ -187,8 +187,10 @@ bitflags::bitflags! {
         const TAIL = 1 << 6;
         /// The call is in tail position and must not grow the stack.
         const MUST_TAIL = 1 << 7;
-        /// A store writes the next lane of the same vector as the store before it. It is only a hint.
-        const LANE = Self::EXACT.bits();
+        /// A hint on any node but a call: it computes or stores a lane of a vector, other than the first.
+        const LANE = Self::TAIL.bits();
+        /// A hint on any node but a call: it is a step in combining the lanes of a vector.
+        const ACROSS = Self::MUST_TAIL.bits();
     }
 }
 

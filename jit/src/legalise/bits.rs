@@ -114,6 +114,9 @@ impl Legaliser<'_> {
                 let word = &mut packed[index as usize];
                 *word = if *word == zero { share } else { self.cursor.binary(Op::Or, *word, share) };
             }
+            if lane.bits() == 1 && offset > 0 && bits <= XLEN {
+                self.mark_total(&self.scalar(packed[0]), false);
+            }
             offset += lane.bits();
         }
         self.join(bits, packed)

@@ -10,6 +10,7 @@ mod canary;
 mod convert;
 mod float;
 mod integer;
+mod lanes;
 mod memory;
 mod overflow;
 

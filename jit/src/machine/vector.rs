@@ -162,6 +162,7 @@ instructions! {
     Index "vid.v" Index "" opm(0x14) | 0x11 << 15,
     SlideUp "vslide1up.v?" Binary "s" opm(0x0e),
     SlideDown "vslidedown.v?" Binary "su" opi(0x0f),
+    Permute "vrgather.v?" Binary "vsu" opi(0x0c),
     RedSum "vredsum.vs" Binary "v" opm(0x00),
     RedAnd "vredand.vs" Binary "v" opm(0x01),
     RedOr "vredor.vs" Binary "v" opm(0x02),

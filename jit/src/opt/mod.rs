@@ -209,8 +209,11 @@ impl Optimiser {
         cfg: &mut Cfg,
         timer: &mut Timer,
     ) {
-        if cpu.contains(Cpu::V) && timer.time(Pass::Vectorise, || self.vectoriser.run(function, declarations, cfg)) {
-            timer.time(Pass::Cfg, || cfg.analyse(function));
+        if cpu.contains(Cpu::V) {
+            timer.time(Pass::Vectorise, || self.vectoriser.join_lanes(function, declarations, cfg));
+            if timer.time(Pass::Vectorise, || self.vectoriser.run(function, declarations, cfg)) {
+                timer.time(Pass::Cfg, || cfg.analyse(function));
+            }
         }
         if cfg.loops.len() > 1 {
             timer.time(Pass::Loops, || self.loops.finish(function, declarations, cfg));

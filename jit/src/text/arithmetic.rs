@@ -203,7 +203,13 @@ impl Reader<'_> {
         self.require_numbers(x.ty, true, at)?;
         match (op, x.ty.core()) {
             (Some(op), Some(core)) => self.emit(x.ty, Node::new(op, core, [x.value, y.value]), flags),
-            (Some(op), None) => self.map_lanes(x.ty, &[x, y], at, |legaliser, lane| Ok(legaliser.float(op, lane))),
+            (Some(op), None) => self.map_lanes(x.ty, &[x, y], at, |legaliser, lane| {
+                let result = legaliser.float(op, lane);
+                if result.ty.core().is_some() {
+                    legaliser.cursor.function.nodes[result.value()].flags = flags & Flags::CONTRACT;
+                }
+                Ok(result)
+            }),
             (None, _) => self.map_lanes(x.ty, &[x, y], at, |legaliser, lane| Ok(legaliser.math("fmod", lane))),
         }
     }

@@ -225,6 +225,7 @@ impl Reader<'_> {
                 true => legaliser.float(op, &[total, x]),
                 false => legaliser.binary(op, &total, &x),
             });
+            self.legalise(|legaliser| legaliser.mark_total(&total, call.flags.contains(Flags::REASSOCIATE)));
             self.spend(0)?;
         }
         let ty = self.types.intern(Kind::Scalar(lane));

@@ -34,7 +34,7 @@ impl Reader<'_> {
         self.lexer.expect(b',')?;
         let base = self.operand()?;
         if base.ty != Ty::PTR {
-            return Err(self.bad_address_operand(at, "a pointer", base.ty));
+            return self.lane_addresses(base, (ty, true), None, at);
         }
         let (mut address, mut first) = (Address { base: base.value, offset: 0, flags }, true);
         while self.comma() {
@@ -42,22 +42,39 @@ impl Reader<'_> {
                 self.lexer.keyword("inrange");
             }
             let (at, index_type) = (self.lexer.at(), self.ty()?);
-            let index = self.index(index_type, at)?;
-            match *self.types.kind(ty) {
-                _ if std::mem::take(&mut first) => {}
-                Kind::Array(element, _) | Kind::Vector(element, _) => ty = element,
-                _ => {
-                    let index = index.map_err(|_| invalid(at, "the index of a struct's field must be a constant"))?;
-                    let field = self.types.member(ty, index as u64).ok_or_else(|| self.no_member(at, ty, index))?;
-                    (ty, address.offset) = (field.ty, address.offset.wrapping_add(field.offset as i64));
-                    continue;
-                }
+            if index_type.core().is_none() && matches!(self.types.kind(index_type), Kind::Vector(..)) {
+                let base = self.finish_address(address);
+                return self.lane_addresses(base, (ty, first), Some(index_type), at);
             }
-            let stride = self.types.layout(ty, at)?.size as i64;
-            self.step(&mut address, index, stride);
+            let index = self.index(index_type, at)?;
+            ty = self.descend(&mut address, (ty, std::mem::take(&mut first)), index, at)?;
         }
         self.bracket(b')')?;
         Ok(self.finish_address(address))
+    }
+
+    /// Moves the address of a `ty` to a member, or along an array of them for the first index. Gives the type there.
+    #[inline(always)]
+    pub(super) fn descend(
+        &mut self,
+        address: &mut Address,
+        (ty, is_first): (Ty, bool),
+        index: Result<i64, Value>,
+        at: u32,
+    ) -> Result<Ty> {
+        let element = match *self.types.kind(ty) {
+            _ if is_first => ty,
+            Kind::Array(element, _) | Kind::Vector(element, _) => element,
+            _ => {
+                let index = index.map_err(|_| invalid(at, "the index of a struct's field must be a constant"))?;
+                let field = self.types.member(ty, index as u64).ok_or_else(|| self.no_member(at, ty, index))?;
+                address.offset = address.offset.wrapping_add(field.offset as i64);
+                return Ok(field.ty);
+            }
+        };
+        let stride = self.types.layout(element, at)?.size as i64;
+        self.step(address, index, stride);
+        Ok(element)
     }
 
     #[inline(always)]
@@ -69,14 +86,6 @@ impl Reader<'_> {
             self.cursor().push(Node::new(Op::Offset, Type::Ptr, [base, offset]).with_flags(flags & Flags::EXACT))
         };
         Operand { ty: Ty::PTR, value }
-    }
-
-    #[cold]
-    fn bad_address_operand(&self, at: u32, wanted: &str, ty: Ty) -> crate::Error {
-        match self.types.kind(ty) {
-            Kind::Vector(..) => unsupported(at, "`getelementptr` on vectors; compile with -fno-vectorize"),
-            _ => self.wrong_type(at, wanted, ty),
-        }
     }
 
     /// Takes an index, and gives it as a constant or else as a word.
@@ -91,7 +100,7 @@ impl Reader<'_> {
             return Ok(constant.ok_or_else(|| self.cursor().convert(Op::SExt, Type::WORD, index)));
         }
         if !matches!(self.types.kind(ty), Kind::Scalar(ScalarType::Integer(_))) {
-            return Err(self.bad_address_operand(at, "an integer", ty));
+            return Err(self.wrong_type(at, "an integer", ty));
         }
         let index = self.value(ty)?;
         let index = self.lanes(index, at)?.remove(0);
@@ -225,9 +234,7 @@ impl Reader<'_> {
                 }
                 for (index, x) in (0..).zip(&lanes) {
                     legaliser.store(address, x, access.advanced(leaf.offset as u32 + index * lane.bytes()));
-                    if let Some(store) = legaliser.cursor.function.nodes.last_mut().filter(|_| index > 0) {
-                        store.flags |= Flags::LANE;
-                    }
+                    legaliser.mark_stored_lane(index as usize);
                 }
             });
         }

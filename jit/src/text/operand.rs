@@ -151,7 +151,10 @@ impl Reader<'_> {
         let mut results = vec![];
         for lane in 0..columns[0].len() {
             let row: Vec<_> = columns.iter().map(|column| column[lane].clone()).collect();
-            results.push(self.legalise(|legaliser| operation(legaliser, &row)).map_err(|error| error.at(at))?);
+            let result = self.legalise(|legaliser| {
+                operation(legaliser, &row).inspect(|result| legaliser.mark_lane(lane, result.value()))
+            });
+            results.push(result.map_err(|error| error.at(at))?);
             self.spend(0)?;
         }
         Ok(self.gather_lanes(ty, results))

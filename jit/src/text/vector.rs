@@ -4,10 +4,12 @@ use rvjit_abi::XLEN;
 
 use super::Reader;
 use super::lexer::invalid;
+use super::memory::Address;
 use super::operand::Operand;
 use super::types::{Kind, Ty};
 use crate::Result;
-use crate::ir::{Condition, Op};
+use crate::ir::{Condition, Flags, Op};
+use crate::legalise::{Scalar, ScalarType};
 
 impl Reader<'_> {
     /// Reads `extractvalue` or `insertvalue`.
@@ -85,6 +87,48 @@ impl Reader<'_> {
             }
         });
         Ok(if inserts { self.gather_lanes(vector.ty, lanes) } else { self.gather(lane_type, &chosen.parts) })
+    }
+
+    /// Reads the rest of a `getelementptr` whose base or next index is a vector; `pending` is the type of that index.
+    #[cold]
+    pub(super) fn lane_addresses(
+        &mut self,
+        base: Operand,
+        target: (Ty, bool),
+        mut pending: Option<Ty>,
+        at: u32,
+    ) -> Result<Operand> {
+        if self.types.lanes(base.ty).is_none_or(|(lane, _)| lane != ScalarType::Pointer) {
+            return Err(self.wrong_type(at, "a pointer", base.ty));
+        }
+        let ty = self.types.with_lanes(pending.unwrap_or(base.ty), Ty::PTR);
+        let mut columns = vec![(self.lanes(base, at)?, at)];
+        while pending.is_some() || self.comma() {
+            let at = self.lexer.at();
+            let index = if let Some(ty) = pending.take() { self.value(ty)? } else { self.operand()? };
+            self.require_numbers(index.ty, false, at)?;
+            if ![ty, Ty::PTR].contains(&self.types.with_lanes(index.ty, Ty::PTR)) {
+                return Err(self.wrong_type(at, "an integer, or one for each lane", index.ty));
+            }
+            columns.push((self.lanes(index, at)?, at));
+        }
+        self.bracket(b')')?;
+        let mut parts = Vec::new();
+        for lane in 0..self.value_layout(ty, at)?.parts as usize {
+            // A scalar serves every lane.
+            let pick = |lanes: &[Scalar]| lanes[lane % lanes.len()].clone();
+            let mut address = Address { base: pick(&columns[0].0).value(), offset: 0, flags: Flags::empty() };
+            let mut target = target;
+            for (lanes, at) in &columns[1..] {
+                let index = pick(lanes);
+                let constant = index.ty.core().and_then(|ty| Some(ty.signed(self.function.constant(index.value())?)));
+                let index = constant.ok_or_else(|| self.legalise(|it| it.resize(Op::SExt, XLEN, &index).value()));
+                target = (self.descend(&mut address, target, index, *at)?, false);
+                self.spend(0)?;
+            }
+            parts.push(self.finish_address(address).value);
+        }
+        Ok(self.gather(ty, &parts))
     }
 
     pub(super) fn shuffle(&mut self, at: u32) -> Result<Operand> {

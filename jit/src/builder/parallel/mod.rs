@@ -16,8 +16,9 @@ use rvjit_abi::CType;
 use smallvec::{SmallVec, smallvec};
 
 pub(super) use outline::{Outer, Outlined};
+pub(super) use reduction::Fold;
+use reduction::Partials;
 pub use reduction::Reduction;
-use reduction::{Fold, Partials};
 use runtime::Runtime;
 pub use runtime::Schedule;
 pub use simd::SimdFor;

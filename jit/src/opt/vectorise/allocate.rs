@@ -4,7 +4,7 @@
 //! of its own width, which keeps clear of the specification's rules on partial overlap.
 
 use std::cmp::Reverse;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use index_vec::IndexVec;
 
@@ -34,10 +34,14 @@ fn twin(op: VectorOp) -> Option<VectorOp> {
 }
 
 impl Allocator {
-    pub fn run(&mut self, program: &mut Program, max_grouping: u32) -> Verdict {
+    pub fn run(&mut self, program: &mut Program, groupings: RangeInclusive<u32>) -> Verdict {
         self.find_lives(program);
         self.untie(program);
-        self.find_lives(program);
+        self.rename(program);
+        if !program.homes.is_empty() {
+            self.coalesce_homes(program);
+            self.rename(program);
+        }
         self.order.clear();
         let is_first = |register: &Register| program.registers[*register].fields > 0;
         self.order.extend(program.registers.indices().filter(is_first));
@@ -45,7 +49,7 @@ impl Allocator {
             let data = program.registers[register];
             (Reverse((data.bits == MASK, data.bits * data.fields)), self.lives[register].start)
         });
-        let fitting = (0..=max_grouping).rev().find(|&grouping| self.assign(program, grouping).is_some());
+        let fitting = groupings.rev().find(|&grouping| self.assign(program, grouping).is_some());
         program.grouping = fitting.ok_or("it needs more than 32 vector registers")?;
         Ok(())
     }
@@ -62,7 +66,7 @@ impl Allocator {
             }
             for register in step.writes() {
                 let bits = |register: Register| program.registers[register].bits;
-                let may_share = !matches!(step.op, SlideUp | FslideUp | Gather)
+                let may_share = !matches!(step.op, SlideUp | FslideUp | Gather | Permute)
                     && step.reads().all(|read| read == step.mask || bits(read) == bits(register));
                 let life = &mut self.lives[register];
                 let start = if life.end == 0 { point + usize::from(may_share) } else { life.start };
@@ -80,6 +84,7 @@ impl Allocator {
         std::mem::swap(&mut self.steps, &mut program.phases[Phase::Strip as usize]);
         for (point, mut step) in (first_point..).step_by(2).zip(self.steps.drain(..)) {
             if let (Move, Input::Vector(value)) = (step.op, step.input)
+                && program.registers[step.result].fields != 1
                 && program.registers[name(&self.names, value)].fields == 1
             {
                 let value = name(&self.names, value);
@@ -101,18 +106,42 @@ impl Allocator {
                     self.names[step.result] = step.tied;
                 } else {
                     let copy = Step::with_input(Move, program.registers[step.result].bits, Input::Vector(step.tied));
-                    program.add(Phase::Strip, Step { result: step.result, ..copy });
+                    program.add(Phase::Strip, Step { result: step.result, turn: step.turn, ..copy });
                     step.tied = step.result;
                 }
             }
             program.add(Phase::Strip, step);
         }
+    }
+
+    /// Keeps the values that a loop carries in their homes throughout, where no two would be there at once.
+    fn coalesce_homes(&mut self, program: &Program) {
+        let (first_point, strip) = (2 * program.steps(Phase::Before).len(), program.steps(Phase::Strip));
+        let opened = first_point + 2 * program.homes.len();
+        for (&home, opening) in program.homes.iter().zip(strip) {
+            let closing = (first_point..).step_by(2).zip(strip).find(|(_, step)| step.result == home);
+            let Some((point, &Step { input: Input::Vector(next), .. })) = closing else { continue };
+            let (current, mut free_from) = (opening.result, opened);
+            if next == current || self.lives[current].end <= point + 1 {
+                self.names[current] = home;
+                free_from = free_from.max(self.lives[current].end);
+            }
+            if self.names[next] == next && self.lives[next].start >= free_from {
+                self.names[next] = home;
+            }
+        }
+    }
+
+    fn rename(&mut self, program: &mut Program) {
         for step in program.phases.iter_mut().flatten() {
             let vs1 = if let Input::Vector(register) = &mut step.input { Some(register) } else { None };
             for register in [&mut step.result, &mut step.tied, &mut step.vs2].into_iter().chain(vs1) {
                 *register = name(&self.names, *register);
             }
         }
+        program.phases[Phase::Strip as usize]
+            .retain(|step| step.op != Move || step.input != Input::Vector(step.result));
+        self.find_lives(program);
     }
 
     fn assign(&mut self, program: &mut Program, grouping: u32) -> Option<()> {

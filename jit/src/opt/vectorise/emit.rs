@@ -10,7 +10,7 @@ use crate::machine::{Source, Syntax, VectorInst, VectorOp};
 pub type Values = SmallVec<[Value; 8]>;
 
 /// What `vtype` holds, besides the grouping that follows from it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Setting {
     width: u32,
     undisturbed: bool,
@@ -89,7 +89,29 @@ impl<'a> Emitter<'a> {
         // open a strip do without. They have widths of their own, and any in `vtype` suits them.
         let is_apart = steps[0].width == 0 && Setting::of(steps).undisturbed;
         self.configure(if is_apart { Setting::of(&[]) } else { Setting::of(steps) }, count, length);
-        for (index, step) in steps.iter().enumerate() {
+        self.steps(steps, usize::MAX);
+    }
+
+    /// Goes on in another block, where scalars go too.
+    pub fn move_to(&mut self, block: Block) {
+        (self.block, self.outside, self.mask) = (block, block, Register::NONE);
+    }
+
+    /// Sets `vl` to `count`, and `vtype` to suit the first of these steps.
+    pub fn open(&mut self, steps: &[Step], count: Value) {
+        self.configure(Setting::of(steps), count, Value::NONE);
+    }
+
+    /// Makes `vtype` what [`Self::open`] would.
+    pub fn suit(&mut self, steps: &[Step]) {
+        if self.setting != Setting::of(steps) {
+            self.configure(Setting::of(steps), Value::NONE, Value::NONE);
+        }
+    }
+
+    /// Writes the first `count` of these steps.
+    pub fn steps(&mut self, steps: &[Step], count: usize) {
+        for (index, step) in steps.iter().enumerate().take(count) {
             if step.width != 0 && (step.width != self.setting.width || step.accumulates && !self.setting.undisturbed) {
                 self.configure(Setting::of(&steps[index..]), Value::NONE, Value::NONE);
             }

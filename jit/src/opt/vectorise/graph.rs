@@ -99,6 +99,17 @@ impl Graph {
         self.unique(node, Facts { carried, ..Facts::unknown(ty, true) })
     }
 
+    /// A scalar store, to be placed like a value.
+    pub fn effect(&mut self, node: Node) -> Value {
+        self.unique(node, Facts::unknown(node.ty, false))
+    }
+
+    /// The elements of one vector at the indices in another, whose elements are as wide. No scalar operation does
+    /// that, so it takes the name of `Op::Vector`.
+    pub fn permute(&mut self, x: Value, indices: Value) -> Value {
+        self.make(Node::new(Op::Vector, self.ty(x), [x, indices]))
+    }
+
     /// The value of a node, folded if it is constant.
     pub fn make(&mut self, mut node: Node) -> Value {
         node.flags &= Flags::CONTRACT | Flags::REASSOCIATE;

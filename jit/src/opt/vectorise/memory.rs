@@ -61,7 +61,7 @@ pub struct Access {
     pub value: Value,
     /// The access in whose turn the vector loop makes it: itself, unless it is a field of a record.
     pub turn: usize,
-    fields: [u8; MAX_FIELDS],
+    fields: [u16; MAX_FIELDS],
     field_count: usize,
 }
 
@@ -73,7 +73,7 @@ impl Access {
 
     /// The access with this index, as part of no record.
     pub fn alone(self, index: usize) -> Self {
-        Self { turn: index, fields: [index as u8; MAX_FIELDS], field_count: 1, ..self }
+        Self { turn: index, fields: [index as u16; MAX_FIELDS], field_count: 1, ..self }
     }
 
     /// The accesses that are made together with it, itself included, by rising address.
@@ -125,7 +125,7 @@ pub fn find_records(graph: &mut Graph, accesses: &mut [Access]) -> bool {
 }
 
 /// The record whose first field is the access `index`.
-fn record_from(graph: &mut Graph, accesses: &[Access], index: usize) -> Option<([u8; MAX_FIELDS], usize)> {
+fn record_from(graph: &mut Graph, accesses: &[Access], index: usize) -> Option<([u16; MAX_FIELDS], usize)> {
     let first = accesses[index];
     let Address::Strided { start, step, .. } = first.address else { return None };
     let size = i64::from(first.ty.bytes());
@@ -139,7 +139,7 @@ fn record_from(graph: &mut Graph, accesses: &[Access], index: usize) -> Option<(
                     == (first.is_store, first.ty, first.mask, 1)
                 && other.is_needed(graph)
         };
-        *field = accesses.iter().position(fits)? as u8;
+        *field = accesses.iter().position(fits)? as u16;
     }
     Some((fields, count))
 }

@@ -8,10 +8,10 @@
 //! 3. [`select`] makes a [`program`], [`allocate`] gives that registers, and [`cost`] says whether it pays.
 //! 4. [`write`] adds the blocks, and [`emit`] fills them. No earlier step changes the function.
 //!
-//! [`lanes`] takes the same way with fixed-width vectors.
+//! [`lanes`] takes fixed-width vectors through the same graph, selector, allocator and emitter.
 //!
 //! Vectors never become values of the IR. Each instruction is an `Op::Vector` with scalar operands, and vector
-//! state lives only between the guards and the end of the vector loop, where there is no call.
+//! state lives only where there is no call: in a loop, the blocks just around it, or a part of one block.
 
 mod allocate;
 mod body;
@@ -78,7 +78,6 @@ pub struct Vectoriser {
 impl Vectoriser {
     /// Takes a valid `cfg` and no aliases, and gives whether it added blocks.
     pub fn run(&mut self, function: &mut Function, declarations: &Declarations, cfg: &Cfg) -> bool {
-        self.join_lanes(function, declarations, cfg);
         self.escapes.forget();
         self.verdicts.clear();
         std::mem::swap(function, &mut self.graph.function);
@@ -121,7 +120,7 @@ impl Vectoriser {
         let Self { graph, body, roles, guards, program, known, allocator, .. } = self;
         let length = graph.unknown(Type::WORD, true);
         Selector { graph, body, roles, program, known, length, barrier: 0, depth: 0 }.run()?;
-        allocator.run(program, cost::useful_grouping(program, graph.as_constant(count)))?;
+        allocator.run(program, 0..=cost::useful_grouping(program, graph.as_constant(count)))?;
         let least_count = cost::threshold(&graph.function, &outline, program, guards.conditions.len())?;
         self.guard_count(trips.entered, count, least_count.into())?;
 

@@ -50,6 +50,7 @@ impl<'a> Outline<'a> {
                     Op::Call | Op::MemCopy | Op::MemMove | Op::MemSet | Op::ThreadLocal => {
                         return Err("it calls a function");
                     }
+                    Op::Vector => return Err("it has fixed-width vectors"),
                     op if op.is_pure() => {}
                     _ => return Err("it has an effect other than a store"),
                 }

@@ -53,6 +53,8 @@ pub struct Step {
     pub accumulates: bool,
     /// The scalar that it defines.
     pub output: Value,
+    /// For a fixed-width vector, the turn of the scalar node before which it runs.
+    pub turn: u32,
 }
 
 impl Step {
@@ -70,6 +72,7 @@ impl Step {
             fields: 1,
             accumulates: false,
             output: absent,
+            turn: 0,
         }
     }
 
@@ -105,7 +108,7 @@ pub struct Cursor {
     pub next: Value,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Before,
     Strip,
@@ -118,6 +121,8 @@ pub struct Program {
     pub phases: [Vec<Step>; 3],
     pub registers: IndexVec<Register, RegisterData>,
     pub cursors: Vec<Cursor>,
+    /// The registers that the strip opens by copying, and ends by overwriting with a copy.
+    pub homes: Vec<Register>,
     /// What each carried value is after the loop, or `Value::NONE` if nothing needs it.
     pub finals: Vec<Value>,
     /// The binary logarithm of how many registers one of the widest vectors takes.
@@ -129,6 +134,7 @@ impl Program {
         self.phases.iter_mut().for_each(Vec::clear);
         self.registers.clear();
         self.cursors.clear();
+        self.homes.clear();
         self.finals.clear();
     }
 

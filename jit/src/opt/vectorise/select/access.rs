@@ -6,6 +6,8 @@ use super::super::program::{Input, Phase, Register, Step};
 use super::{Key, Selector, Verdict};
 use crate::machine::VectorOp::{self, *};
 
+const STORES: [VectorOp; 3] = [Store, StoreStrided, Scatter];
+
 impl Selector<'_> {
     /// The step for an access and the other fields of its record, but for what it moves.
     fn access(&mut self, access: &Access, [unit, strided, indexed]: [VectorOp; 3]) -> Verdict<Step> {
@@ -43,16 +45,22 @@ impl Selector<'_> {
     pub(super) fn store(&mut self, index: usize) -> Verdict {
         let (accesses, access) = (&self.body.accesses, &self.body.accesses[index]);
         self.barrier = index;
-        let mut data = Register::NONE;
         for field in access.fields() {
-            data = self.whole(accesses[field].value)?;
+            self.whole(accesses[field].value)?;
         }
-        let step = self.access(access, [Store, StoreStrided, Scatter])?;
+        self.access(access, STORES)?;
         for load in accesses.iter().filter(|load| !load.is_store && !load.is_fixed() && load.turn < index) {
             if load.is_needed(self.graph) {
                 self.whole(load.value)?;
             }
         }
+        self.write(index, Phase::Strip)
+    }
+
+    /// Adds a store, whatever it passes.
+    pub(super) fn write(&mut self, index: usize, phase: Phase) -> Verdict {
+        let (accesses, access) = (&self.body.accesses, &self.body.accesses[index]);
+        let (mut data, step) = (self.whole(access.value)?, self.access(access, STORES)?);
         if step.fields > 1 {
             data = self.program.add_registers(access.ty.bits(), step.fields);
             for (place, field) in access.fields().enumerate() {
@@ -60,7 +68,7 @@ impl Selector<'_> {
                 self.program.add(Phase::Strip, Step { result: data + place, ..copy });
             }
         }
-        self.program.add(Phase::Strip, Step { tied: data, ..step });
+        self.program.add(phase, Step { tied: data, ..step });
         Ok(())
     }
 }

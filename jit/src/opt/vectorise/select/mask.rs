@@ -1,6 +1,6 @@
 //! Rules for conditions and choices.
 
-use super::super::program::{Input, MASK, Phase, Register, Step};
+use super::super::program::{Input, MASK, Register, Step};
 use super::{Forms, LACKING, Selector, Verdict, commutative};
 use crate::ir::{Condition, FloatCondition, Op, Type, Value};
 use crate::machine::VectorOp::*;
@@ -15,7 +15,7 @@ impl Selector<'_> {
         if !self.graph.varies(value) {
             let byte = self.graph.convert(Op::ZExt, Type::I8, value);
             let test = Step::new(Sne, u8::BITS, self.splat(byte, u8::BITS), Input::Immediate(0));
-            return Ok(self.program.define(Phase::Before, MASK, test));
+            return Ok(self.define_once(MASK, test));
         }
         let node = self.graph.node(value);
         let [x, y, _] = node.args;

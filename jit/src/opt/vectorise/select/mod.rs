@@ -8,16 +8,19 @@ mod float;
 mod integer;
 mod mask;
 mod reduce;
+mod tasks;
 
 use foldhash::HashMap;
 
+pub use self::reduce::across;
+pub use self::tasks::Task;
 use super::Verdict;
 use super::body::Body;
 use super::carried::Roles;
 use super::facts::Linear;
 use super::graph::Graph;
 use super::program::{Cursor, Input, Phase, Program, Register, Step};
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Node, Op, Rounding, Type, Value};
 use crate::machine::{Source, VectorOp};
 
 /// How many rules may wait for their operands at once.
@@ -50,6 +53,15 @@ type Forms = [Option<VectorOp>; 2];
 
 fn commutative(op: VectorOp) -> Forms {
     [Some(op); 2]
+}
+
+/// Whether a node has a vector form.
+pub fn has_rule(node: &Node) -> bool {
+    match node.op {
+        Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes | Op::ByteSwap | Op::ThreadLocal => false,
+        Op::FloatToSigned | Op::FloatToUnsigned => node.rounding() == Rounding::TowardZero,
+        op => op.is_pure(),
+    }
 }
 
 impl Selector<'_> {
@@ -99,12 +111,21 @@ impl Selector<'_> {
             Op::Param => self.previous(node.param_index()),
             Op::Bitcast => self.whole(node.args[0]),
             Op::Select => self.merge(node.args, width),
+            Op::Vector => {
+                let step = self.binary([Some(VectorOp::Permute), None], node.args[0], node.args[1], width)?;
+                Ok(self.define(width, step))
+            }
             _ => Err(LACKING),
         }
     }
 
     fn define(&mut self, bits: u32, step: Step) -> Register {
         self.program.define(Phase::Strip, bits, step)
+    }
+
+    /// Adds a step whose result is the same in every strip.
+    fn define_once(&mut self, bits: u32, step: Step) -> Register {
+        self.program.define(if self.length == Value::NONE { Phase::Strip } else { Phase::Before }, bits, step)
     }
 
     /// A scalar as the operand of `op`.
@@ -146,7 +167,7 @@ impl Selector<'_> {
 
     fn splat(&mut self, value: Value, width: u32) -> Register {
         let op = if self.graph.ty(value).is_float() { VectorOp::Fmove } else { VectorOp::Move };
-        self.program.define(Phase::Before, width, Step::with_input(op, width, self.scalar(op, value, width)))
+        self.define_once(width, Step::with_input(op, width, self.scalar(op, value, width)))
     }
 
     /// A scalar that is `start + step * n` for the first iteration `n` of the strip.
@@ -167,15 +188,22 @@ impl Selector<'_> {
     }
 
     fn counter(&mut self, Linear { start, step, .. }: Linear, width: u32) -> Register {
-        let multiples = *self.known.entry(Key::Multiples(step, width)).or_insert_with(|| {
-            let indices =
-                self.program.define(Phase::Before, width, Step::with_input(VectorOp::Index, width, Input::None));
-            if self.graph.as_constant(step) == Some(1) {
-                return indices;
-            }
-            self.program.define(Phase::Before, width, Step::new(VectorOp::Mul, width, indices, Input::Scalar(step)))
-        });
-        let first = self.cursor(start, step);
-        self.define(width, Step::new(VectorOp::Add, width, multiples, Input::Scalar(first)))
+        let (multiples, first) = (self.multiples(step, width), self.cursor(start, step));
+        if self.graph.as_constant(first) == Some(0) {
+            return multiples;
+        }
+        self.define(width, Step::new(VectorOp::Add, width, multiples, self.scalar(VectorOp::Add, first, width)))
+    }
+
+    fn multiples(&mut self, step: Value, width: u32) -> Register {
+        if let Some(&known) = self.known.get(&Key::Multiples(step, width)) {
+            return known;
+        }
+        let mut multiples = self.define_once(width, Step::with_input(VectorOp::Index, width, Input::None));
+        if self.graph.as_constant(step) != Some(1) {
+            multiples = self.define_once(width, Step::new(VectorOp::Mul, width, multiples, Input::Scalar(step)));
+        }
+        self.known.insert(Key::Multiples(step, width), multiples);
+        multiples
     }
 }

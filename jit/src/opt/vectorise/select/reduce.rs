@@ -5,7 +5,25 @@ use super::super::program::{Cursor, Input, Phase, Register, SINGLE, Step};
 use super::integer::plain;
 use super::{LACKING, Selector, Verdict};
 use crate::ir::{Op, Type, Value};
-use crate::machine::VectorOp::*;
+use crate::machine::VectorOp::{self, *};
+
+/// The instruction that combines the elements of a vector by `op`.
+pub fn across(op: Op) -> Option<VectorOp> {
+    Some(match op {
+        Op::Add => RedSum,
+        Op::And => RedAnd,
+        Op::Or => RedOr,
+        Op::Xor => RedXor,
+        Op::SMin => RedMin,
+        Op::SMax => RedMax,
+        Op::UMin => RedMinu,
+        Op::UMax => RedMaxu,
+        Op::FAdd => FredSum,
+        Op::FMin => FredMin,
+        Op::FMax => FredMax,
+        _ => return None,
+    })
+}
 
 impl Selector<'_> {
     /// Selects all that a carried value needs, and notes what it is after the loop.
@@ -56,13 +74,7 @@ impl Selector<'_> {
 
     fn reduce(&mut self, op: Op, updates: &[Update], first: Value) -> Verdict<Value> {
         let (ty, width) = (self.graph.ty(first), self.graph.ty(first).bits());
-        let neutral = match op {
-            Op::Add | Op::Xor => self.graph.constant(ty, 0),
-            // Negative zero.
-            Op::FAdd => self.graph.constant(ty, 1 << (width - 1)),
-            // The others may take a value many times.
-            _ => first,
-        };
+        let neutral = self.neutral(op, ty).unwrap_or(first);
         let total = self.splat(neutral, width);
         for Update { node, mask } in updates.iter().rev() {
             let [x, y, _] = node.args;
@@ -82,25 +94,27 @@ impl Selector<'_> {
             let mask = self.mask(*mask)?;
             self.program.add(Phase::Strip, Step { accumulates: true, result: total, mask, ..step });
         }
-        let combine = match op {
-            Op::Add => RedSum,
-            Op::And => RedAnd,
-            Op::Or => RedOr,
-            Op::Xor => RedXor,
-            Op::SMin => RedMin,
-            Op::SMax => RedMax,
-            Op::UMin => RedMinu,
-            Op::UMax => RedMaxu,
-            Op::FMin => FredMin,
-            Op::FMax => FredMax,
-            _ => FredSum,
-        };
+        let combine = across(op).ok_or(LACKING)?;
         let result = self.insert(Phase::After, first);
         self.program.add(Phase::After, Step { result, ..Step::new(combine, width, total, Input::Vector(result)) });
         Ok(self.extract(Phase::After, result, ty))
     }
 
-    fn insert(&mut self, phase: Phase, value: Value) -> Register {
+    /// What `op` leaves any value alone with, unless it may as well take one value many times.
+    pub(super) fn neutral(&mut self, op: Op, ty: Type) -> Option<Value> {
+        let bits = match (op, ty) {
+            (Op::Add | Op::Xor, _) => 0,
+            (Op::Mul, _) => 1,
+            // Negative zero.
+            (Op::FAdd, _) => 1 << (ty.bits() - 1),
+            (Op::FMul, Type::F32) => 1f32.to_bits().into(),
+            (Op::FMul, _) => 1f64.to_bits() as i64,
+            _ => return None,
+        };
+        Some(self.graph.constant(ty, bits))
+    }
+
+    pub(super) fn insert(&mut self, phase: Phase, value: Value) -> Register {
         let ty = self.graph.ty(value);
         let op = if ty.is_float() { Finsert } else { Insert };
         self.program.define(phase, SINGLE, Step::with_input(op, ty.bits(), Input::Scalar(value)))
