@@ -64,6 +64,8 @@ class Lanes(Writer):
         sign = self.random.choice("su")
         if x.lane == lane:
             return x
+        if x.lane in FLOATS and BITS[lane] < BITS["i32"]:
+            return self.cast(self.cast(x, "i32"), lane)
         if x.lane in FLOATS:
             op = f"fpto{sign}i" if lane in INTEGERS else "fpext" if lane == "double" else "fptrunc"
         elif lane in FLOATS:

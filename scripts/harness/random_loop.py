@@ -1,7 +1,7 @@
 """Random loops as LLVM IR, for tests/vectors/driver.c.
 
 They use every operation on any operands, since rvjit defines what LLVM leaves undefined. Only sums of small whole
-floats may be reordered, so every result is exact.
+floats and products of signs may be reordered, so every result is exact.
 """
 
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class Writer:
 
     def array(self) -> Array:
         pick = self.random.choice
-        walk = pick(["forwards"] * 10 + ["backwards", "by q", "table", "fixed"])
+        walk = pick(["forwards"] * 10 + ["backwards", "by q", "table", "table", "fixed"])
         stride = {"by q": 3, "table": 0, "fixed": 0}.get(walk, pick([1] * 10 + [2, 2, 3, 3, 4, 5, 8]))
         window = TABLE if walk == "table" else max(stride, pick([1, 1, 1, 3]))
         return Array(pick(self.types), walk, stride, window, self.chance(0.1))
@@ -69,6 +69,7 @@ class Writer:
         for index in range(ARRAYS):
             lines.append(f"  %place{index} = getelementptr ptr, ptr %arrays, i64 {index}")
             lines.append(f"  %array{index} = load ptr, ptr %place{index}")
+        lines.append("  %mask = load volatile i64, ptr @mask")
         return [*lines, "  %n = load i64, ptr %count", "  %last = sub i64 %n, 1", "  %any = icmp sgt i64 %n, 0"]
 
     def chance(self, probability: float) -> bool:
@@ -89,6 +90,13 @@ class Writer:
             return value
         if source in FLOATS and ty in FLOATS:
             op = "fpext" if ty == "double" else "fptrunc"
+        elif source in FLOATS and BITS[ty] < BITS["i32"]:
+            # Out of their range, narrow conversions need not agree.
+            if self.chance(0.5):
+                return self.convert(self.convert(value, source, "i32"), "i32", ty)
+            low = -(1 << BITS[ty] - 1) if sign == "s" else 0
+            value = self.call("maxnum", source, value, f"{low}.0")
+            value, op = self.call("minnum", source, value, f"{low + (1 << BITS[ty]) - 1}.0"), f"fpto{sign}i"
         elif source in FLOATS or ty in FLOATS:
             op = f"fpto{sign}i" if source in FLOATS else f"{sign}itofp"
         else:
@@ -106,7 +114,9 @@ class Writer:
         base = self.emit(f"load ptr, ptr %place{index}") if array.is_reloaded else f"%array{index}"
         if array.walk == "table":
             ty = self.random.choice(INTEGERS)
-            element = self.convert(self.emit(f"and {ty} {self.expression(ty, 1)}, {TABLE - 1}"), ty, "i64")
+            # The compiler cannot tell that the second mask is as small.
+            mask = TABLE - 1 if self.chance(0.5) else self.convert("%mask", "i64", ty)
+            element = self.convert(self.emit(f"and {ty} {self.expression(ty, 1)}, {mask}"), ty, "i64")
         else:
             ty = self.random.choice(["i64", "i64", "i32"])
             at = self.emit("sub i64 %last, %i") if array.walk == "backwards" else "%i"
@@ -114,6 +124,9 @@ class Writer:
             element = self.emit(f"mul {ty} {self.convert(at, 'i64', ty)}, {step}")
             field = self.random.randrange(array.window) if field is None else field
             element = self.convert(self.emit(f"add {ty} {element}, {field}"), ty, "i64")
+        twins = [other for other in range(ARRAYS) if other != index and self.arrays[other] == array]
+        if twins and self.chance(0.05):
+            base = self.emit(f"select i1 {self.condition(0)}, ptr {base}, ptr %array{twins[0]}")
         return self.emit(f"getelementptr {array.type}, ptr {base}, i64 {element}")
 
     def load(self, index: int, field: int | None = None) -> str:
@@ -159,11 +172,15 @@ class Writer:
         return value
 
     def float_operation(self, ty: str, x: str, y: str) -> str:
-        match self.random.randrange(8):
+        match self.random.randrange(9):
             case 0:
                 return self.call(self.random.choice(["minnum", "maxnum", "copysign"]), ty, x, y)
             case 1:
-                return self.call(self.random.choice(["sqrt", "fabs"]), ty, x)
+                return self.call(self.random.choice(["sqrt", "fabs", "sqrt", "floor", "ceil", "round", "roundeven"]), ty, x)
+            case 4:
+                limit = self.constant(ty)
+                test = self.emit(f"fcmp {self.random.choice(['ogt', 'olt'])} {ty} {x}, {limit}")
+                return self.emit(f"select i1 {test}, {ty} {x}, {ty} {limit}")
             case 2 | 3:
                 operands = [self.emit(f"fneg {ty} {v}") if self.chance(0.3) else v for v in (x, y, self.leaf(ty))]
                 return self.call("fma", ty, *operands)
@@ -172,7 +189,7 @@ class Writer:
 
     def integer_operation(self, ty: str, x: str, y: str) -> str:
         pick = self.random.choice
-        match self.random.randrange(20):
+        match self.random.randrange(24):
             case 0 | 1 | 2:
                 return self.emit(f"{pick(SHIFTS)} {ty} {x}, {self.random.randrange(BITS[ty])}")
             case 3:
@@ -189,8 +206,25 @@ class Writer:
                 return self.convert(self.condition(0), "i1", ty)
             case 10 | 11 if ty != "i64":
                 return self.clamp(ty, x, y)
+            case 12 | 13 | 14 if ty != "i64":
+                return self.upper_part(ty, x, y)
+            case 15 if ty != "i8":
+                return self.call("bswap", ty, x)
             case _:
                 return self.emit(f"{pick(RING)} {ty} {x}, {y}")
+
+    def upper_part(self, ty: str, x: str, y: str) -> str:
+        """An average, or the upper bits of a product, or nearly so."""
+        pick, signed = self.random.choice, self.chance(0.5)
+        wide = pick(INTEGERS[INTEGERS.index(ty) + 1 :])
+        x, y = (self.convert(value, ty, wide, signed != self.chance(0.1)) for value in (x, y))
+        if self.chance(0.5):
+            value, count = self.emit(f"add {wide} {self.emit(f'add {wide} {x}, {pick([0, 1, 1, 2])}')}, {y}"), 1
+        else:
+            value, count = self.emit(f"mul {wide} {x}, {y}"), BITS[ty] + pick([-1, 0, 0, 1, 7])
+        value = self.emit(f"{pick(SHIFTS[1:])} {wide} {value}, {count}")
+        narrow = pick([ty, ty, "i8", wide])
+        return self.convert(self.convert(value, wide, narrow), narrow, ty)
 
     def clamp(self, ty: str, x: str, y: str) -> str:
         """A wider result, clamped to the limits of `ty` or nearly so."""
@@ -217,9 +251,9 @@ class Loop(Writer):
             return Variable("i64", "reload", f"%carried{index}")
         ty = self.random.choice(self.types)
         kinds = (
-            ["fadd", "fadd", "ordered", "minnum", "maxnum"] if ty in FLOATS else [*RING[:3] * 2, *RING[5:], *EXTREMES]
+            ["fadd", "fadd", "fmul", "ordered", "minnum", "maxnum"] if ty in FLOATS else [*RING[:3], *RING, *EXTREMES]
         )
-        kind = "set" if self.chance(0.15) else self.random.choice(kinds)
+        kind = "set" if self.chance(0.15) else self.random.choice([*kinds, "flag"])
         return Variable(ty, kind, f"%carried{index}", f"%copy{index}" if self.chance(0.2) else "")
 
     def start_block(self, label: str) -> None:
@@ -244,7 +278,17 @@ class Loop(Writer):
             sums = f"{self.random.choice(['fadd', 'fsub'])} reassoc {ty} {old}, {x}"
             variable.value = self.emit(sums) if self.chance(0.5) else self.call("fma", ty, x, y, old, flags="reassoc")
             return
+        if kind == "fmul":
+            sign = self.emit(f"select i1 {self.condition(0)}, {ty} 1.0, {ty} -1.0")
+            variable.value = self.emit(f"fmul reassoc {ty} {old}, {sign}")
+            return
+        if kind == "flag":
+            arms = self.random.sample([old, self.constant(ty)], 2)
+            variable.value = self.emit(f"select i1 {self.condition(1)}, {ty} {arms[0]}, {ty} {arms[1]}")
+            return
         term = self.expression(ty, self.random.randrange(3))
+        if kind == "mul":
+            term = self.emit(f"or {ty} {term}, 1")
         if kind == "set":
             variable.value = term
         elif kind in EXTREMES and self.chance(0.5):
@@ -329,7 +373,15 @@ class Loop(Writer):
         self.lines.append(
             f"  br i1 {'true' if tests_first else self.test(ty, '%k.next', step, start)}, label %head, label %end"
         )
-        return "\n".join([*self.opening(name, ty, start), *self.lines, *self.ending()])
+        lines = [*self.opening(name, ty, start), *self.lines, *self.ending()]
+        return "\n".join(self.repeated(lines) if self.chance(0.3) else lines)
+
+    def repeated(self, lines: list[str]) -> list[str]:
+        """The function with its loop within another, which runs once."""
+        start = lines.index("  br i1 %any, label %head, label %none")
+        again = [f"  %again = icmp ne i64 %mask, {TABLE - 1}", "  br i1 %again, label %outer, label %none", "}"]
+        inner = [line.replace(", %entry]", ", %outer]") for line in lines[start:-2]]
+        return [*lines[:start], "  br label %outer", "outer:", *inner, *again]
 
     def opening(self, name: str, ty: str, start: int) -> list[str]:
         lines = self.entry(name)

@@ -9,7 +9,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import Path
 from subprocess import CompletedProcess
@@ -26,10 +26,19 @@ class Cpu:
     isa: str
 
 
+# QEMU takes every freedom that the specification of V gives it.
+HOSTILE = "rva22u64,v=true,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true"
+VECTOR_LENGTHS = (128, 256, 1024)
+
+
+def with_vectors(length: int) -> Cpu:
+    return Cpu(f"{HOSTILE},vlen={length}", "rv64gcv_zba_zbb_zbs")
+
+
 CPUS = (
     Cpu("sifive-u54", "rv64gc"),
     Cpu("rv64,zbs=false,zbc=false,zfa=false,zawrs=false,zicbom=false,zicboz=false,zihintntl=false", "rv64gc_zba_zbb"),
-    Cpu("rva22u64,v=true,vlen=256,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true", "rv64gcv_zba_zbb_zbs"),
+    with_vectors(256),
     Cpu("rva23u64", "rv64gcv_zicond_zba_zbb_zbs"),
 )
 
@@ -129,6 +138,9 @@ def options(description: str | None, script: str) -> argparse.ArgumentParser:
         "by default it is built, in the cargo profile RVJIT_PROFILE or `quick`.",
     )
     parser.add_argument("--link", action="store_true", help="use `compile --emit obj` and a linker, not `run`")
+    parser.add_argument(
+        "--vectors", type=int, choices=VECTOR_LENGTHS, help="run every case on a CPU with vectors of this many bits"
+    )
     parser.add_argument("--failed", action="store_true", help="only the cases that failed when last run")
     parser.add_argument("--prepare", action="store_true", help="only fill the cache")
     parser.add_argument("-j", "--jobs", type=int, default=tools.CORES, help="cases at a time (default: every core)")
@@ -145,6 +157,8 @@ def run(name: str, cases: Sequence[Case], given: argparse.Namespace, *, cpu_seco
     record = tools.ROOT / f"target/{name}-failures"
     failing = set(record.read_text().splitlines()) if record.exists() else set()
     cases = [case for case in cases if not given.failed or case.ir.name in failing]
+    if given.vectors:
+        cases = [replace(case, cpu=with_vectors(given.vectors)) for case in cases]
     if not cases:
         raise Failure("no case is selected")
     rvjit = tools.find_rvjit(riscv=not given.link, profile="quick")

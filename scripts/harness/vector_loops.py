@@ -10,12 +10,10 @@ from pathlib import Path
 
 from harness import tools
 from harness.random_lanes import Lanes
-from harness.random_loop import ARRAYS, Loop
+from harness.random_loop import ARRAYS, TABLE, Loop
+from harness.suite import VECTOR_LENGTHS, with_vectors
 
 BATCH = 100
-# QEMU takes every freedom that the specification gives it.
-HOSTILE = "rva22u64,v=true,rvv_ta_all_1s=true,rvv_ma_all_1s=true,rvv_vl_half_avl=true"
-LENGTHS = (128, 256, 1024)
 # A suite in which fewer loops get vector code would show little.
 LEAST_VECTORISED = 0.4
 
@@ -37,6 +35,7 @@ def module(seeds: Sequence[int]) -> str:
         for seed, loop in loops.items()
     )
     table = [f"@loops = constant [{len(seeds)} x {row}] [\n  {rows}]", f"@loop_count = constant i64 {len(seeds)}"]
+    table.append(f"@mask = global i64 {TABLE - 1}")
     return "\n".join([*table, *functions, *sorted(set().union(*(loop.declarations for loop in loops.values()))), ""])
 
 
@@ -55,8 +54,8 @@ def run_batch(rvjit: Path, driver: Path, seeds: Sequence[int]) -> Outcome:
         scalar, _ = build(rvjit, ir, driver, tools.ISA)
         vector, remarks = build(rvjit, ir, driver, "rv64gcv_zba_zbb")
         expected, failures = tools.check([tools.QEMU, scalar]).stdout.splitlines(), []
-        for length in LENGTHS[:1] if tools.ON_BOARD else LENGTHS:
-            done = tools.run(["env", f"QEMU_CPU={HOSTILE},vlen={length}", tools.QEMU, vector], cpu_seconds=120)
+        for length in VECTOR_LENGTHS[:1] if tools.ON_BOARD else VECTOR_LENGTHS:
+            done = tools.run(["env", f"QEMU_CPU={with_vectors(length).qemu}", tools.QEMU, vector], cpu_seconds=120)
             lines, where = done.stdout.splitlines(), "" if tools.ON_BOARD else f" with {length}-bit vectors"
             failures += [f"seed {seeds[i]} differs{where}" for i, line in enumerate(lines) if line != expected[i]]
             if len(lines) < len(seeds):

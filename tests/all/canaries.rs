@@ -63,7 +63,7 @@ fn every_kind_of_overflow_is_caught_and_named() {
 fn every_byte_of_every_size_is_guarded() {
     let folder = Folder::new();
     for build in Build::all(&folder, "sizes.c", &["-O2", "-fno-discard-value-names"]) {
-        assert_eq!(build.command().stdout_text(), "580 caught\n");
+        assert_eq!(build.command().stdout_text(), "730 caught\n");
     }
 }
 

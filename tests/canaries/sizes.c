@@ -21,7 +21,7 @@ void rvjit_canary_handler(const struct rvjit_overflow *overflow) {
 static const struct { const char *name; size_t size, covered; } buffers[] = {
     {"numbers", 1024, 16}, {"name", 16, 128}, {"line", 24, 256},  {"least", 3, 2},   {"skewed", 13, 5},
     {"aligned", 21, 40},   {"matrix", 24, 16}, {"cube", 60, 26},  {"rows", 48, 16},  {"wide", 400, 64},
-    {"scalar", 4, 4},      {"vla", 7, 7},
+    {"scalar", 4, 4},      {"vla", 7, 7},  {"ragged", 13, 150},
 };
 
 __attribute__((noinline)) void poke(size_t which, size_t offset, int byte) {
@@ -34,9 +34,10 @@ __attribute__((noinline)) void poke(size_t which, size_t offset, int byte) {
     __attribute__((multicanary_sizefor(2, 3))) int matrix[2][3];
     __attribute__((multicanary_sizefor(3, 4, 5))) char cube[3][4][5];
     char rows[3][16], wide[2][200];
+    __attribute__((multicanary_size(150), aligned(16))) char ragged[13];
     int scalar;
     char vla[seven];
-    void *all[] = {numbers, name, line, least, skewed, aligned, matrix, cube, rows, wide, &scalar, vla};
+    void *all[] = {numbers, name, line, least, skewed, aligned, matrix, cube, rows, wide, &scalar, vla, ragged};
     KEEP(all);
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         memset(all[i], 0, buffers[i].size);

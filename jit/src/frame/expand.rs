@@ -5,7 +5,7 @@ use rvjit_abi::{Cpu, Register, STACK_ALIGNMENT, WORD};
 use super::Layout;
 use crate::ir::{Function, Slot};
 use crate::machine::Opcode::*;
-use crate::machine::{ADDRESS_SCRATCH, Assembly, Inst, Label, Operand, materialise};
+use crate::machine::{ADDRESS_SCRATCH, Assembly, Helper, Inst, Label, Operand, Place, materialise};
 
 const SP: Register = Register::SP;
 
@@ -20,6 +20,7 @@ pub(super) struct Expander<'a> {
     pub(super) layout: &'a Layout,
     pub(super) function: &'a Function,
     pub(super) name: &'a str,
+    pub(super) cpu: Cpu,
     pub(super) assembly: &'a mut Assembly,
     /// The first of the labels, one for each guard, where a failed check goes.
     pub(super) failures: Label,
@@ -28,18 +29,27 @@ pub(super) struct Expander<'a> {
 }
 
 impl<'a> Expander<'a> {
-    pub(super) fn new(layout: &'a Layout, function: &'a Function, name: &'a str, assembly: &'a mut Assembly) -> Self {
+    pub(super) fn new(
+        layout: &'a Layout,
+        function: &'a Function,
+        name: &'a str,
+        cpu: Cpu,
+        assembly: &'a mut Assembly,
+    ) -> Self {
         let failures = Label::from_raw(assembly.label_count);
         assembly.label_count += layout.guards.len() as u32;
         assembly.insts.clear();
-        Self { layout, function, name, assembly, failures, name_literal: None }
+        Self { layout, function, name, cpu, assembly, failures, name_literal: None }
     }
 
     pub(super) fn expand(mut self, insts: &[Inst]) {
         self.declare_secrets();
         let (mut copied, mut first_takings) = (0, self.layout.survey.first_takings.iter().peekable());
+        let has_vectors = self.cpu.contains(Cpu::V);
+        let [copy, fill] = [Helper::Memcpy, Helper::Memset].map(|helper| Operand::from(Place::Helper(helper)));
         let expands = |inst: &Inst| {
             inst.rs1.is_in_frame() | matches!(inst.op, Prologue | Epilogue | Allocate | GetStack | SetStack)
+                || has_vectors && (inst.rs1 == copy || inst.rs1 == fill)
         };
         while let Some(run) = insts[copied..].iter().position(expands) {
             let (index, inst) = (copied + run, insts[copied + run]);
@@ -49,8 +59,10 @@ impl<'a> Expander<'a> {
                 self.fill_if_deferred(inst);
             }
             match (inst.op, inst.rs1.as_place()) {
+                _ if inst.rs1 == copy => self.copy_bytes(),
+                _ if inst.rs1 == fill => self.fill_bytes(),
                 (_, Some(place)) => self.in_frame(inst, i64::from(self.layout.offset(place)) + i64::from(inst.imm)),
-                (Prologue, _) => self.prologue(),
+                (Prologue, _) => self.prologue(insts, index),
                 (Epilogue, _) => self.epilogue(),
                 (Allocate, _) => self.allocate(Slot::from_raw(inst.imm as u32)),
                 (GetStack, _) => self.push(Inst::immediate(Addi, inst.rd, SP, 0)),
@@ -61,7 +73,7 @@ impl<'a> Expander<'a> {
         self.report_failures();
     }
 
-    fn prologue(&mut self) {
+    fn prologue(&mut self, insts: &[Inst], index: usize) {
         let layout = self.layout;
         self.grow_stack(layout.size);
         for (register, offset) in layout.saved.iter().copied().chain(layout.variadic()) {
@@ -71,7 +83,9 @@ impl<'a> Expander<'a> {
         if let Some(offset) = layout.frame_pointer {
             self.add(Register::S0, SP, offset.into());
         }
-        self.fill_canaries();
+        // A frame that is built late may be built between two vector instructions.
+        let is_first = || insts[..index].iter().all(|inst| inst.op == Label);
+        self.fill_canaries(|| is_first() || insts.iter().all(|inst| inst.op != Vector));
     }
 
     fn grow_stack(&mut self, size: u32) {
@@ -210,7 +224,7 @@ impl<'a> Expander<'a> {
         self.push(Inst { rs1: scratch.into(), imm: rest as i32, ..inst });
     }
 
-    fn constant(&mut self, rd: Register, value: i64) {
+    pub(super) fn constant(&mut self, rd: Register, value: i64) {
         let mut source = Operand::ZERO;
         for (op, imm) in materialise(value, Cpu::empty()) {
             self.push(Inst::immediate(op, rd, source, imm));

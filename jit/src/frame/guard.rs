@@ -3,11 +3,12 @@
 //! Each buffer of the fixed frame has its own secret, and dynamic allocations derive theirs from one more. A
 //! secret is loaded afresh for every fill and check, and is never stored but as the canary itself.
 
+use std::cell::LazyCell;
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
 
-use rvjit_abi::{Register, WORD};
+use rvjit_abi::{Cpu, Register, WORD};
 use rvjit_rt::canary::{Routine, Routines, SECRET_MASK, record};
 
 use super::expand::Expander;
@@ -20,8 +21,8 @@ use crate::machine::{Inst, Label, Place};
 /// The registers that the shared routines take.
 const LINK: Register = Register::T0;
 const LAST: Register = Register::T1;
-const SECRET: Register = Register::T5;
-const START: Register = Register::T6;
+pub(super) const SECRET: Register = Register::T5;
+pub(super) const START: Register = Register::T6;
 const VERDICT: Register = Register::T3;
 /// Free between calls of a routine.
 const SECRETS: Register = LINK;
@@ -50,14 +51,26 @@ impl Expander<'_> {
         secrets.extend(self.layout.survey.guards_allocations.then_some(SECRET_MASK));
     }
 
-    pub(super) fn fill_canaries(&mut self) {
+    fn uses_vectors(&self, guard: &Guard) -> bool {
+        self.cpu.contains(Cpu::V) && guard.suits_vectors()
+    }
+
+    /// `is_unit_free` says whether no vector register is in use.
+    pub(super) fn fill_canaries(&mut self, is_unit_free: impl FnOnce() -> bool) {
+        let is_unit_free = LazyCell::new(is_unit_free);
         for offset in self.layout.flags.clone().step_by(WORD as usize) {
             self.in_frame(Inst::store(Sd, ZERO, SP, 0), offset.into());
         }
         let mut reached = 0..0;
         for (index, guard) in self.layout.guards.iter().enumerate().filter(|(_, guard)| guard.flag.is_none()) {
             self.load_secret(index, &mut reached);
-            if guard.is_inline() { self.fill(guard, SECRET) } else { self.call_on(guard, Routine::Fill) }
+            if guard.is_inline() {
+                self.fill(guard, SECRET);
+            } else if self.uses_vectors(guard) && *is_unit_free {
+                self.fill_with_vectors(guard);
+            } else {
+                self.call_on(guard, Routine::Fill);
+            }
         }
     }
 
@@ -112,6 +125,9 @@ impl Expander<'_> {
     }
 
     fn check(&mut self, guard: &Guard, failure: Label) {
+        if self.uses_vectors(guard) {
+            return self.check_with_vectors(guard, failure);
+        }
         if !guard.is_inline() {
             self.call_on(guard, Routine::Check);
             return self.push(Inst::branch(Bne, VERDICT, ZERO, failure));

@@ -12,12 +12,15 @@ mod guard;
 mod layout;
 mod survey;
 mod unwind;
+mod vector;
 
 pub use canary::CanaryMode;
 pub use layout::{Guard, Layout};
 #[cfg(feature = "debug")]
 pub use unwind::Stage;
 pub use unwind::{Stages, Unwind};
+
+use rvjit_abi::Cpu;
 
 use self::expand::Expander;
 use crate::Result;
@@ -40,13 +43,14 @@ impl Frame {
         function: &Function,
         declarations: &Declarations,
         mode: CanaryMode,
+        cpu: Cpu,
     ) -> Result<()> {
         let symbol = &declarations.symbols[function.symbol];
         self.layout
             .compute(assembly, function, mode.for_function(symbol.attributes))
             .map_err(|error| error.in_function(&symbol.name).at(symbol.origin))?;
         std::mem::swap(&mut assembly.insts, &mut self.spare);
-        Expander::new(&self.layout, function, &symbol.name, assembly).expand(&self.spare);
+        Expander::new(&self.layout, function, &symbol.name, cpu, assembly).expand(&self.spare);
         Ok(())
     }
 }

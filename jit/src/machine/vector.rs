@@ -26,6 +26,8 @@ pub enum Syntax {
     Index,
     /// `rd, rs1, vtype`
     Configure,
+    /// `rd, csr, source`, which exchanges a control register.
+    Control,
     /// `vd, (rs1)`
     Unit,
     /// `vd, (rs1), rs2`
@@ -57,7 +59,8 @@ macro_rules! instructions {
         impl VectorOp {
             pub const ALL: &[Self] = &[$(Self::$name),*];
 
-            /// The kind of source stands in place of a `?`. An access has only its prefix here.
+            /// The kind of source stands in place of a `?`. An access has only its prefix here, and an exchange
+            /// its control register.
             const fn mnemonic(self) -> &'static str {
                 match self { $(Self::$name => $mnemonic,)* }
             }
@@ -80,6 +83,8 @@ macro_rules! instructions {
 
 instructions! {
     Configure "vsetvli" Configure "s" MAJOR | 7 << 12,
+    FixedRounding "vxrm" Control "su" 0x73 | 0x00a << 20,
+    FloatRounding "frm" Control "su" 0x73 | 0x002 << 20,
     Load "vl" Unit "s" 0x07,
     LoadStrided "vls" Strided "s" 0x07 | 2 << 26,
     Gather "vlux" Indexed "s" 0x07 | 1 << 26,
@@ -104,6 +109,8 @@ instructions! {
     Sadd "vsadd.v?" Binary "vsi" opi(0x21),
     Ssubu "vssubu.v?" Binary "vs" opi(0x22),
     Ssub "vssub.v?" Binary "vs" opi(0x23),
+    Aaddu "vaaddu.v?" Binary "vs" opm(0x08),
+    Aadd "vaadd.v?" Binary "vs" opm(0x09),
     Divu "vdivu.v?" Binary "vs" opm(0x20),
     Div "vdiv.v?" Binary "vs" opm(0x21),
     Remu "vremu.v?" Binary "vs" opm(0x22),
@@ -159,6 +166,7 @@ instructions! {
     Move "vmv.v.?" Move "vsi" opi(0x17),
     Insert "vmv.s.x" Move "s" opm(0x10),
     Extract "vmv.x.s" Extract "" opm(0x10),
+    First "vfirst.m" Extract "" opm(0x10) | 0x11 << 15,
     Index "vid.v" Index "" opm(0x14) | 0x11 << 15,
     SlideUp "vslide1up.v?" Binary "s" opm(0x0e),
     SlideDown "vslidedown.v?" Binary "su" opi(0x0f),
@@ -207,6 +215,12 @@ instructions! {
 
     FromUnsigned "vfcvt.f.xu.v" Unary "" opf(0x12) | 0x02 << 15,
     FromSigned "vfcvt.f.x.v" Unary "" opf(0x12) | 0x03 << 15,
+    RoundToUnsigned "vfcvt.xu.f.v" Unary "" opf(0x12),
+    RoundToSigned "vfcvt.x.f.v" Unary "" opf(0x12) | 0x01 << 15,
+    WidenRoundToUnsigned "vfwcvt.xu.f.v" Unary "" opf(0x12) | 0x08 << 15,
+    WidenRoundToSigned "vfwcvt.x.f.v" Unary "" opf(0x12) | 0x09 << 15,
+    NarrowRoundToUnsigned "vfncvt.xu.f.w" Unary "" opf(0x12) | 0x10 << 15,
+    NarrowRoundToSigned "vfncvt.x.f.w" Unary "" opf(0x12) | 0x11 << 15,
     ToUnsigned "vfcvt.rtz.xu.f.v" Unary "" opf(0x12) | 0x06 << 15,
     ToSigned "vfcvt.rtz.x.f.v" Unary "" opf(0x12) | 0x07 << 15,
     WidenFromUnsigned "vfwcvt.f.xu.v" Unary "" opf(0x12) | 0x0a << 15,
@@ -325,6 +339,8 @@ impl VectorInst {
             (Syntax::Configure, _) => {
                 bits | (if self.masked { 0 } else { 0xc0 } | self.width_code() << 3 | count) << 20
             }
+            (Syntax::Control, Source::Immediate(imm)) => bits | 5 << 12 | (imm as u32) << 15,
+            (Syntax::Control, _) => bits | 1 << 12,
             (Syntax::Unit | Syntax::Strided | Syntax::Indexed, _) => {
                 bits | registers | [0, 5, 6, 7][self.width_code() as usize] << 12 | count << 29
             }
@@ -357,6 +373,7 @@ impl VectorInst {
                 let (unit, policy) = (if count < 0 { "mf" } else { "m" }, if masked { "tu, mu" } else { "ta, ma" });
                 return write!(f, "{name}\t{rd:?}, {source}, e{width}, {unit}{}, {policy}", 1 << count.abs());
             }
+            Syntax::Control => write!(f, "csrrw{}\t{rd:?}, {name}, {source}", letter.trim_matches('x'))?,
             Syntax::Unit => write!(f, "{name}{fields}e{width}.v\tv{vd}, ({source})")?,
             Syntax::Strided => write!(f, "{name}{fields}e{width}.v\tv{vd}, ({source}), {rs2:?}")?,
             Syntax::Indexed => write!(f, "{name}{fields}ei{width}.v\tv{vd}, ({source}), v{vs2}")?,

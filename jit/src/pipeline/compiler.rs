@@ -106,7 +106,7 @@ impl Compiler {
         if options.tools.need_frames() {
             timer.time(Pass::Frame, || self.stages.mark(assembly));
         }
-        timer.time(Pass::Frame, || self.frame.run(assembly, function, declarations, options.canaries))?;
+        timer.time(Pass::Frame, || self.frame.run(assembly, function, declarations, options.canaries, options.cpu))?;
         if options.check {
             let verdict = timer.time(Pass::Check, || checks::extensions(assembly, options.cpu));
             verdict.map_err(|fault| checks::wrong("selection", fault))?;

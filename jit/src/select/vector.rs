@@ -17,13 +17,13 @@ impl Selector<'_> {
         self.push(Inst::new(Opcode::Vector, rd, rs1, rs2, node.args[2].raw() as i32));
     }
 
-    /// Makes a copy or a fill with one group of registers, and says whether that holds it. No vector loop has one
-    /// within it, so every vector register is free.
+    /// Makes a copy or a fill with one group of registers, and says whether it did. No vector is live across one.
     pub(super) fn short_bulk(&mut self, node: &Node) -> bool {
         let [target, source, length] = node.args;
         let bytes = self.function.constant(length).map_or(0, |bytes| bytes as u64);
-        if !self.has(Cpu::V) || !(1..=MAX_GROUP * LEAST_BYTES).contains(&bytes) || node.flags.contains(Flags::VOLATILE)
-        {
+        // The largest group is mostly empty on most machines, so the loops of `frame` are sooner done.
+        let group = if node.op == Op::MemMove { MAX_GROUP } else { MAX_GROUP / 2 };
+        if !self.has(Cpu::V) || !(1..=group * LEAST_BYTES).contains(&bytes) || node.flags.contains(Flags::VOLATILE) {
             return false;
         }
         let grouping = bytes.div_ceil(LEAST_BYTES).next_power_of_two().ilog2() as i8;

@@ -364,7 +364,15 @@ impl Reader<'_> {
         self.map_lanes(ty, &[x], at, |legaliser, lane| match cast {
             Cast::Resize(op) => Ok(legaliser.resize(op, to.bits(), &lane[0])),
             Cast::Float(_) => Ok(legaliser.convert_float(to, &lane[0])),
-            Cast::ToInteger(signed) => Ok(legaliser.float_to_integer(signed, to.bits(), &lane[0])),
+            Cast::ToInteger(signed) => {
+                let whole = legaliser.float_to_integer(signed, to.bits(), &lane[0]);
+                // A float out of range gives poison, so a vector conversion may as well saturate.
+                let node = &mut legaliser.cursor.function.nodes[whole.value()];
+                if node.op == Op::Trunc && node.ty != Type::I1 {
+                    node.flags |= if signed { Flags::NSW } else { Flags::NUW };
+                }
+                Ok(whole)
+            }
             Cast::ToFloat(signed) => Ok(legaliser.integer_to_float(signed, to, &lane[0])),
             Cast::FromPointer => {
                 let bits = legaliser.to_bits(&lane[0]);

@@ -1,6 +1,7 @@
 // Each loop gets the instructions that are made for it, at its narrowest width.
 // cpu: rv64gcv_zba_zbb
 // clang: -O2 -fno-unroll-loops -fno-math-errno
+#include "../../../include/multicanary.h"
 #include <stdint.h>
 #define EACH for (long i = 0; i < n; i++)
 
@@ -69,3 +70,62 @@ void promised(long n, int *order, double *x) {
 // asm: e8, m4
 // asm: vle8.v v0, (a1) vse8.v v0, (a0)
 void copy(char *to, char *from) { __builtin_memmove(to, from, 50); }
+
+// asm: copy_any:
+// asm: vle8.v
+// asm: bne
+void copy_any(char *to, char *from, long n) { __builtin_memcpy(to, from, n); }
+
+// asm: average:
+// asm: vxrm, 0
+// asm: vaaddu.vv
+void average(long n, uint8_t *a, uint8_t *b) { EACH a[i] = (a[i] + b[i] + 1) >> 1; }
+
+// asm: scale:
+// asm: vmulh.v
+void scale(long n, int16_t *a, int16_t *b) { EACH a[i] = a[i] * b[i] >> 16; }
+
+// asm: quantise:
+// asm: vfncvt.rtz.x.f.w
+void quantise(long n, float *x, int16_t *out) { EACH out[i] = x[i]; }
+
+// asm: round_down:
+// asm: frm, 2
+// asm: vfcvt.x.f.v
+void round_down(long n, float *x) { EACH x[i] = __builtin_floorf(x[i]); }
+
+// asm: rectify:
+// asm: vfmax.vf
+void rectify(long n, float *x, float *y) { EACH y[i] = x[i] > 0 ? x[i] : 0; }
+
+// asm: product:
+// asm: vmul.vv
+// asm: vslidedown.vx
+int product(long n, unsigned *x) {
+    unsigned total = 1;
+    EACH total *= x[i];
+    return total;
+}
+
+// Each strip tests that its indices stay short of `out`.
+// asm: fenced:
+// asm: vfirst.m
+// asm: vluxei64.v
+void fenced(long n, int *index, float *x, float *out) { EACH out[i] = x[index[i]] / 3; }
+
+// The end of each row goes in smaller groups.
+// asm: rows:
+// asm: e32, m2
+void rows(long n, float **x) {
+    for (; *x; x++) EACH (*x)[i] *= 3;
+}
+
+// asm: long_canary:
+// asm: vse64.v
+// asm: call
+// asm: vmsne.vx
+void use(char *);
+void long_canary(void) {
+    __attribute__((multicanary_size(200))) char name[16];
+    use(name);
+}

@@ -68,6 +68,7 @@ fn random_vector_inst(op: VectorOp, random: &mut Rng) -> Inst {
         (Operand::ZERO, if source == Source::Scalar { scalar() } else { Operand::ZERO }, Operand::ZERO);
     match op.syntax() {
         Syntax::Configure => (rd, inst) = (scalar(), VectorInst::configure(8, 0, inst.masked)),
+        Syntax::Control => (rd, inst) = (scalar(), VectorInst::new(op, 0, 0, source)),
         Syntax::Strided => (rs2, inst.vs2) = (scalar(), 0),
         Syntax::Unit | Syntax::Index => inst.vs2 = 0,
         Syntax::Extract => (rd, inst.vd, inst.masked) = (scalar(), 0, false),

@@ -271,6 +271,13 @@ impl Reader<'_> {
         if node.access().align < ty.bytes() {
             return Err("an access may be misaligned");
         }
+        if let Some((condition, [x, y])) = self.graph.choice_of_arrays(node.args[0]) {
+            let (otherwise, [_, stored, rest]) = (self.graph.not(condition), node.args);
+            let [first, second] = [condition, otherwise].map(|condition| self.graph.both(mask, condition));
+            let x = self.access(Node { args: [x, stored, rest], ..node }, first)?;
+            let y = self.access(Node { args: [y, stored, rest], ..node }, second)?;
+            return Ok(self.graph.select(condition, x, y));
+        }
         let address = Address::of(self.graph, node.args[0], node.access().offset.into());
         let mut access = Access::new(node.op, ty, address, mask);
         if let Address::Fixed(address) = address {

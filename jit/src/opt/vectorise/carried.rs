@@ -15,6 +15,8 @@ pub enum Role {
     Reduction { op: Op, updates: Span },
     /// A float sum that takes its terms in order.
     OrderedSum { term: Value, mask: Value },
+    /// It becomes `value`, which does not vary, if `mask` ever holds.
+    Flag { value: Value, mask: Value },
     /// A value from the iteration before, which does not depend on itself.
     Previous,
     /// A cell that holds what this parameter does. If the flag is set, only provided that it did at first.
@@ -53,6 +55,10 @@ impl Roles {
             let role = match unread.and_then(|_| body.carried.iter().enumerate().find_map(original)) {
                 Some(mirror) => mirror,
                 None if tests_last && unread.is_some_and(|cell| cell.written) => Role::Overwritten,
+                None if let Some((value, mask)) = flag(graph, carried) => {
+                    graph.mention(mask);
+                    Role::Flag { value, mask }
+                }
                 None if ty == Type::I1 => return Err(CARRIES),
                 None if graph.facts(carried.next).carried & graph.facts(carried.leaf).carried == 0 => {
                     graph.mention(carried.next);
@@ -91,13 +97,29 @@ impl Roles {
             }
         }
         match updates {
-            _ if op != Op::FAdd || updates.iter().all(|update| update.node.flags.contains(Flags::REASSOCIATE)) => {
+            _ if !matches!(op, Op::FAdd | Op::FMul)
+                || updates.iter().all(|update| update.node.flags.contains(Flags::REASSOCIATE)) =>
+            {
                 Ok(Role::Reduction { op, updates: Span::new(start..self.updates.len()) })
             }
             &mut [Update { node, mask }] if node.op == Op::FAdd => Ok(Role::OrderedSum { term: node.args[1], mask }),
             _ => Err("a float reduction may not be reordered"),
         }
     }
+}
+
+/// The one new value that a carried one can take, and when it does.
+fn flag(graph: &mut Graph, carried: &Carried) -> Option<(Value, Value)> {
+    let (Node { op, ty, args: [x, y, z], .. }, leaf) = (graph.node(carried.next), carried.leaf);
+    let other = if x == leaf { y } else { x };
+    let (value, mask) = match op {
+        Op::Select if z == leaf => (y, x),
+        Op::Select if y == leaf => (z, graph.not(x)),
+        Op::Or if ty == Type::I1 && [x, y].contains(&leaf) => (graph.constant(ty, 1), other),
+        Op::And if ty == Type::I1 && [x, y].contains(&leaf) => (graph.constant(ty, 0), graph.not(other)),
+        _ => return None,
+    };
+    (!graph.varies(value) && graph.facts(mask).carried & graph.facts(leaf).carried == 0).then_some((value, mask))
 }
 
 /// Whether a cell ends each iteration equal to a parameter: `Some(true)` if only provided that it began so.
@@ -136,7 +158,9 @@ impl Chain<'_> {
         let mut node = self.graph.node(value);
         let on = [0, 1, 2].map(|index| index < node.op.arity() && self.is_on(node.args[index]));
         match (node.op, on) {
-            (Add | And | Or | Xor | SMin | SMax | UMin | UMax | FAdd | FMin | FMax, [x, y, _]) if x != y => {
+            (Add | Mul | And | Or | Xor | SMin | SMax | UMin | UMax | FAdd | FMul | FMin | FMax, [x, y, _])
+                if x != y =>
+            {
                 node.args[..2].rotate_left(y.into());
                 Ok((node, node.args[0]))
             }

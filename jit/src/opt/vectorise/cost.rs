@@ -7,7 +7,7 @@ use super::Verdict;
 use super::allocate::MAX_GROUPING;
 use super::outline::Outline;
 use super::program::{Phase, Program, Register, Step};
-use crate::ir::{Function, Op};
+use crate::ir::{Function, Op, Value};
 use crate::machine::VectorOp::*;
 
 const REGISTER_BITS: u32 = 256;
@@ -16,11 +16,20 @@ const SETUP_CYCLES: u32 = 10;
 const GUARD_CYCLES: u32 = 3;
 /// Guards rest on there being two iterations.
 const LEAST_COUNT: u32 = 4;
+/// How much less the grouping of a tail is.
+pub const TAIL_SHRINK: u32 = 2;
 
 /// The least grouping at which one strip covers `count` iterations, or else the greatest.
 pub fn useful_grouping(program: &Program, count: Option<i64>) -> u32 {
     let covers = |&grouping: &u32| count.is_some_and(|count| count as u64 <= elements(program, grouping).into());
     (0..MAX_GROUPING).find(covers).unwrap_or(MAX_GROUPING)
+}
+
+/// Whether to write the strip again with smaller groups, for the end of each run. An inner loop has many ends.
+pub fn pays_for_tail(program: &Program, is_inner: bool) -> bool {
+    // The fields of a record lie a group apart, and a scalar can have only one definition.
+    let can_shrink = |step: &Step| step.fields == 1 && step.output == Value::NONE;
+    is_inner && program.grouping >= TAIL_SHRINK && program.steps(Phase::Strip).iter().all(can_shrink)
 }
 
 fn elements(program: &Program, grouping: u32) -> u32 {
@@ -35,7 +44,8 @@ pub fn threshold(function: &Function, outline: &Outline, program: &Program, guar
     if 2 * strip >= iteration * elements(program, program.grouping) {
         return Err("vectors would be no faster");
     }
-    let once = SETUP_CYCLES + GUARD_CYCLES * guards as u32 + cycles(Phase::Before) + cycles(Phase::After);
+    let folds = elements(program, program.grouping).ilog2() * cycles(Phase::Fold);
+    let once = SETUP_CYCLES + GUARD_CYCLES * guards as u32 + cycles(Phase::Before) + cycles(Phase::After) + folds;
     Ok((2 * (once + strip)).div_ceil(iteration).max(LEAST_COUNT))
 }
 

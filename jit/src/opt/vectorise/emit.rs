@@ -31,6 +31,8 @@ pub struct Emitter<'a> {
     /// Where values that do not vary go.
     pub outside: Block,
     program: &'a Program,
+    /// That of the program, or less: a smaller group is the first registers of a larger one.
+    pub grouping: u32,
     widest: u32,
     setting: Setting,
     /// What is in `v0`.
@@ -40,7 +42,16 @@ pub struct Emitter<'a> {
 impl<'a> Emitter<'a> {
     pub fn new(graph: &'a mut Graph, program: &'a Program, block: Block) -> Self {
         let (widest, setting) = (program.widest(), Setting::of(&[]));
-        Self { graph, block, outside: block, program, widest, setting, mask: Register::NONE }
+        Self {
+            graph,
+            block,
+            outside: block,
+            program,
+            grouping: program.grouping,
+            widest,
+            setting,
+            mask: Register::NONE,
+        }
     }
 
     pub fn append(&mut self, value: Value, node: Node, block: Block) {
@@ -81,15 +92,19 @@ impl<'a> Emitter<'a> {
     /// Writes a phase for up to `count` elements, and defines `length` as their number.
     pub fn phase(&mut self, phase: Phase, count: Value, length: Value) {
         let steps = self.program.steps(phase);
-        if steps.is_empty() {
-            return;
+        if !steps.is_empty() {
+            self.begin(steps, count, length);
+            self.steps(steps, usize::MAX);
         }
+    }
+
+    /// The `vsetvli` with which a phase begins.
+    pub fn begin(&mut self, steps: &[Step], count: Value, length: Value) {
         self.mask = Register::NONE;
         // Leaving elements undisturbed makes a result wait for the old contents of its registers, so the loads that
         // open a strip do without. They have widths of their own, and any in `vtype` suits them.
-        let is_apart = steps[0].width == 0 && Setting::of(steps).undisturbed;
+        let is_apart = steps.first().is_some_and(|first| first.width == 0) && Setting::of(steps).undisturbed;
         self.configure(if is_apart { Setting::of(&[]) } else { Setting::of(steps) }, count, length);
-        self.steps(steps, usize::MAX);
     }
 
     /// Goes on in another block, where scalars go too.
@@ -121,7 +136,7 @@ impl<'a> Emitter<'a> {
 
     /// Without a `count`, the number of elements stays: every width has the grouping that gives the same maximum.
     fn configure(&mut self, setting: Setting, count: Value, length: Value) {
-        let grouping = (self.program.grouping + setting.width.ilog2()) as i8 - self.widest.ilog2() as i8;
+        let grouping = (self.grouping + setting.width.ilog2()) as i8 - self.widest.ilog2() as i8;
         self.setting = setting;
         self.instruction(
             VectorInst::configure(setting.width, grouping, setting.undisturbed),
@@ -158,7 +173,12 @@ impl<'a> Emitter<'a> {
         if step.writes().any(|register| number(register) == 0) {
             self.mask = Register::NONE;
         }
-        self.instruction(inst, [scalar, step.stride], step.output);
+        let Some(rounding) = step.rounding else { return self.instruction(inst, [scalar, step.stride], step.output) };
+        let exchange = |source| VectorInst::new(VectorOp::FloatRounding, 0, 0, source);
+        let before = self.graph.unknown(Type::WORD, true);
+        self.instruction(exchange(Source::Immediate(rounding as i8)), [Value::NONE; 2], before);
+        self.instruction(inst, [Value::NONE; 2], Value::NONE);
+        self.instruction(exchange(Source::Scalar), [before, Value::NONE], Value::NONE);
     }
 
     fn instruction(&mut self, inst: VectorInst, operands: [Value; 2], output: Value) {

@@ -1,4 +1,7 @@
 //! What is known of each value of the graph: how it changes from one iteration to the next, and how few bits it needs.
+//!
+//! `loops::induction` cannot serve here. It proves linearity from flags, in the loop as it stands, where this assumes
+//! it under guards: for indices that may wrap, and for pointers and bounds that the loop loads again each time.
 
 use super::graph::{Graph, Widening};
 use crate::ir::{Function, Node, Op, Type, Value};

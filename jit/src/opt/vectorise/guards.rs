@@ -2,13 +2,16 @@
 //!
 //! Within a strip, all of one access happens before any of the next. That is wrong only where the later access, in
 //! an earlier iteration, shares a byte with the earlier one, and one of them is a store.
+//!
+//! An index without known bounds is kept short of the other accesses by a *fence*, which each strip tests before it
+//! changes anything.
 
 use super::Verdict;
 use super::escapes::Escapes;
 use super::graph::{Graph, Widening};
 use super::memory::{Access, Address};
 use super::outline::Outline;
-use crate::ir::{Block, Condition, Declarations, Op, Type, Value};
+use crate::ir::{Block, Condition, Declarations, Node, Op, Type, Value};
 use crate::opt::alias::{Base, Location};
 
 /// With any guard, the count is below this and strides have 32 bits, so that no extent overflows.
@@ -20,6 +23,8 @@ const LEAST_DISTANCE: i64 = 16;
 const MAX_TABLE: i64 = 1 << 24;
 
 const WRAPS: &str = "an index wraps around";
+pub const UNBOUNDED: &str = "an indexed access may overlap another";
+const TOO_MANY: &str = "too many of its arrays may overlap";
 const DEPENDS: &str = "an iteration depends on an earlier one through memory";
 
 /// The bytes `low..high` from `base + step * n`, in iteration `n`.
@@ -49,7 +54,9 @@ impl Stream {
 #[derive(Clone, Copy)]
 struct Place {
     object: Base,
-    stream: Verdict<Stream>,
+    /// None for an index without known bounds.
+    stream: Option<Stream>,
+    access: Access,
 }
 
 /// Two streams that only a guard can tell apart.
@@ -65,7 +72,11 @@ struct Pair {
 pub struct Guards {
     /// What must hold, in the order of testing.
     pub conditions: Vec<Value>,
+    /// What must hold for no element of a strip, in the order of testing.
+    pub fences: Vec<Value>,
     pairs: Vec<Pair>,
+    /// The accesses without known bounds, each with a stream that it must miss.
+    strays: Vec<(Access, Stream)>,
     /// For each access.
     places: Vec<Place>,
 }
@@ -84,13 +95,15 @@ impl Prover<'_> {
     /// `promised` says that iterations are independent, and `assumes` which widenings the count rests on.
     pub fn prove(&mut self, accesses: &[Access], promised: bool, mut assumes: u32) -> Verdict {
         self.guards.conditions.clear();
+        self.guards.fences.clear();
         self.guards.pairs.clear();
+        self.guards.strays.clear();
         self.guards.places.clear();
         for access in accesses {
             let function = &self.graph.function;
             let object = Location::new(function, access.address.start(), 0, 0).object(function);
             let stream = self.stream(access);
-            self.guards.places.push(Place { object, stream });
+            self.guards.places.push(Place { object, stream, access: *access });
         }
         // The promise does not cover a variable that the iterations share only because they run in turn.
         let is_private = |(access, place): (&Access, &Place)| {
@@ -118,7 +131,11 @@ impl Prover<'_> {
             }
         }
         (0..self.graph.widenings.len()).filter(|index| assumes >> index & 1 != 0).try_for_each(|i| self.widen(i))?;
-        (0..self.guards.pairs.len()).try_for_each(|index| self.separate(self.guards.pairs[index]))
+        (0..self.guards.pairs.len()).try_for_each(|index| self.separate(self.guards.pairs[index]))?;
+        // An index may itself be loaded at an index, whose fence then comes first.
+        self.guards.strays.sort_by_key(|(access, _)| access.turn);
+        let strays = self.guards.strays.clone();
+        strays.chunk_by(|one, next| one.0.turn == next.0.turn).try_for_each(|strays| self.fence(strays))
     }
 
     fn require(&mut self, condition: Value, otherwise: &'static str) -> Verdict {
@@ -167,7 +184,7 @@ impl Prover<'_> {
         }
     }
 
-    fn stream(&mut self, access: &Access) -> Verdict<Stream> {
+    fn stream(&mut self, access: &Access) -> Option<Stream> {
         let start = access.address.start();
         let (base, offset) = match self.graph.split(start) {
             (Some(base), offset) if offset.unsigned_abs() < 1 << 32 => (base, offset),
@@ -179,10 +196,10 @@ impl Prover<'_> {
             Address::Strided { step, .. } => (step, 0, 0),
             Address::Indexed { offset, .. } => match self.graph.facts(offset).range {
                 range if -MAX_TABLE < range.low && range.high < MAX_TABLE => (zero, range.low, range.high),
-                _ => return Err("an indexed access may overlap another"),
+                _ => return None,
             },
         };
-        Ok(Stream { base, step, low: offset + low, high: offset + high + size })
+        Some(Stream { base, step, low: offset + low, high: offset + high + size })
     }
 
     /// Whether the objects of two accesses, one of them a store, surely differ.
@@ -205,7 +222,11 @@ impl Prover<'_> {
         if self.are_apart([first.object, second.object]) {
             return Ok(());
         }
-        let (first, second) = (first.stream?, second.stream?);
+        let (first, second) = match (first.stream, second.stream) {
+            (Some(first), Some(second)) => (first, second),
+            (None, _) => return self.stray(first.access, second),
+            (_, None) => return self.stray(second.access, first),
+        };
         if first.is_parallel(&second) {
             return self.order_parallel(first, second, is_swapped);
         }
@@ -219,7 +240,51 @@ impl Prover<'_> {
         } else {
             pairs.push(Pair { first, second, is_ordered: !is_swapped });
         }
-        if pairs.len() > MAX_PAIRS { Err("too many of its arrays may overlap") } else { Ok(()) }
+        if pairs.len() > MAX_PAIRS { Err(TOO_MANY) } else { Ok(()) }
+    }
+
+    fn stray(&mut self, access: Access, other: Place) -> Verdict {
+        // A cell is not up to date in memory, where the scalar loop would look for it.
+        let is_cell = other.access.is_store && other.access.is_fixed();
+        let stream = other.stream.filter(|_| !is_cell).ok_or(UNBOUNDED)?;
+        let strays = &mut self.guards.strays;
+        match strays.iter_mut().find(|known| known.0.turn == access.turn && known.1.is_parallel(&stream)) {
+            Some((_, known)) => known.include(&stream),
+            None => strays.push((access, stream)),
+        }
+        if strays.len() > MAX_PAIRS { Err(TOO_MANY) } else { Ok(()) }
+    }
+
+    /// Lets one access go from its base up to the nearest of these streams, modulo 2⁶⁴.
+    fn fence(&mut self, strays: &[(Access, Stream)]) -> Verdict {
+        let access = strays[0].0;
+        let Address::Indexed { base, mut offset } = access.address else { unreachable!("the others are streams") };
+        let (mut limit, size) = (Value::NONE, i64::from(access.ty.bytes()));
+        for &(_, stream) in strays {
+            self.require_32_bits(Op::SExt, stream.step, "a stride is too long")?;
+            let graph = &mut *self.graph;
+            let ((start, length), end) = (extent(graph, stream, self.count), graph.add_constant(base, size));
+            let (room, position, width) =
+                (graph.subtract(start, end), graph.subtract(end, start), graph.add_constant(length, size));
+            limit = if limit == Value::NONE { room } else { graph.binary(Op::UMin, limit, room) };
+            let is_outside = graph.compare(Condition::Uge, position, width);
+            self.require(is_outside, UNBOUNDED)?;
+        }
+        // A narrow index takes fewer registers to test than its offset. A negative one is past any limit.
+        let graph = &mut *self.graph;
+        if let Node { op: Op::Mul, args: [index, scale, _], .. } = graph.node(offset)
+            && let Some(scale) = graph.as_constant(scale).filter(|&scale| scale > 0 && scale.count_ones() == 1)
+        {
+            (offset, limit) = (index, graph.binary_with(Op::LShr, limit, scale.ilog2().into()));
+        }
+        if let Node { op: Op::SExt | Op::ZExt, args: [index, ..], .. } = graph.node(offset) {
+            let ty = graph.ty(index);
+            limit = graph.binary_with(Op::UMin, limit, (1 << (ty.bits() - 1)) - 1);
+            (offset, limit) = (index, graph.convert(Op::Trunc, ty, limit));
+        }
+        let is_past = graph.compare(Condition::Ugt, offset, limit);
+        self.guards.fences.push(graph.both(access.mask, is_past));
+        Ok(())
     }
 
     fn order_parallel(&mut self, mut first: Stream, second: Stream, is_swapped: bool) -> Verdict {

@@ -39,7 +39,7 @@ use self::body::{Body, Reader};
 use self::carried::{Role, Roles};
 use self::escapes::Escapes;
 use self::graph::Graph;
-use self::guards::{Guards, MAX_GUARDED_COUNT, Prover};
+use self::guards::{Guards, MAX_GUARDED_COUNT, Prover, UNBOUNDED};
 use self::outline::Outline;
 use self::program::{Program, Register};
 use self::select::{Key, Selector};
@@ -110,22 +110,31 @@ impl Vectoriser {
         let trips = Trips::of(&mut self.graph, self.body.continues)?;
         self.roles.assign(&mut self.graph, &self.body, declarations, outline.tests_last())?;
         self.body.count_uses(&mut self.graph);
-        let finishes = trips.is_exact
+        let mut finishes = trips.is_exact
             && outline.tests_last()
             && !self.roles.roles.contains(&Role::Overwritten)
             && !self.escapes.has_results(&self.graph.function, cfg, region);
-        let count = self.graph.add_constant(trips.count, finishes.into());
+        let mut count = self.graph.add_constant(trips.count, finishes.into());
         self.prove(declarations, &outline, count, trips.assumes)?;
+        if !self.guards.fences.is_empty() {
+            if self.roles.roles.contains(&Role::Previous) {
+                return Err(UNBOUNDED);
+            }
+            // The scalar loop has to be able to take over, and the guards hold for a lesser count too.
+            (count, finishes) = (trips.count, false);
+            self.guards.fences.iter().for_each(|&fence| self.graph.mention(fence));
+        }
 
         let Self { graph, body, roles, guards, program, known, allocator, .. } = self;
         let length = graph.unknown(Type::WORD, true);
-        Selector { graph, body, roles, program, known, length, barrier: 0, depth: 0 }.run()?;
+        Selector { graph, body, roles, program, known, length, barrier: 0, depth: 0 }.run(&guards.fences)?;
         allocator.run(program, 0..=cost::useful_grouping(program, graph.as_constant(count)))?;
         let least_count = cost::threshold(&graph.function, &outline, program, guards.conditions.len())?;
         self.guard_count(trips.entered, count, least_count.into())?;
 
         let (body, program, guards) = (&self.body, &self.program, &self.guards.conditions[..]);
-        Plan { outline, body, program, guards, count, length, finishes }.write(&mut self.graph);
+        let has_tail = cost::pays_for_tail(program, cfg.loops[region].parent != Loop::ROOT);
+        Plan { outline, body, program, guards, count, length, finishes, has_tail }.write(&mut self.graph);
         Ok(Success { width: program.widest(), group: 1 << program.grouping, least_count })
     }
 

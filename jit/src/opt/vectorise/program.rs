@@ -2,7 +2,7 @@
 
 use index_vec::IndexVec;
 
-use crate::ir::Value;
+use crate::ir::{Rounding, Value};
 use crate::machine::VectorOp;
 
 index_types! {
@@ -51,6 +51,8 @@ pub struct Step {
     pub fields: u32,
     /// Whether it must leave the elements that it does not work on as they are.
     pub accumulates: bool,
+    /// What `frm` holds for it alone.
+    pub rounding: Option<Rounding>,
     /// The scalar that it defines.
     pub output: Value,
     /// For a fixed-width vector, the turn of the scalar node before which it runs.
@@ -71,6 +73,7 @@ impl Step {
             stride: absent,
             fields: 1,
             accumulates: false,
+            rounding: None,
             output: absent,
             turn: 0,
         }
@@ -112,19 +115,23 @@ pub struct Cursor {
 pub enum Phase {
     Before,
     Strip,
+    /// A loop that multiplies the upper half of each product's vector into its lower half, until one element is left.
+    Fold,
     After,
 }
 
 #[derive(Default)]
 pub struct Program {
     /// The steps of each [`Phase`]. Those before and after the loop work on as many elements as its longest strip.
-    pub phases: [Vec<Step>; 3],
+    pub phases: [Vec<Step>; 4],
     pub registers: IndexVec<Register, RegisterData>,
     pub cursors: Vec<Cursor>,
     /// The registers that the strip opens by copying, and ends by overwriting with a copy.
     pub homes: Vec<Register>,
     /// What each carried value is after the loop, or `Value::NONE` if nothing needs it.
     pub finals: Vec<Value>,
+    /// How many elements a round of the fold leaves.
+    pub unfolded: Value,
     /// The binary logarithm of how many registers one of the widest vectors takes.
     pub grouping: u32,
 }
@@ -136,6 +143,7 @@ impl Program {
         self.cursors.clear();
         self.homes.clear();
         self.finals.clear();
+        self.unfolded = Value::NONE;
     }
 
     pub fn steps(&self, phase: Phase) -> &[Step] {

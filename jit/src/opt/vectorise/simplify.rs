@@ -12,7 +12,11 @@ impl Graph {
             Op::Add | Op::Offset if !varies => self.add(x, y),
             _ if !varies => self.make(node),
             Op::Or if node.flags.contains(Flags::EXACT) && self.facts(x).linear.is_some() => self.binary(Op::Add, x, y),
-            Op::And if ty == Type::I64 && self.as_constant(y) == Some(u32::MAX.into()) => {
+            Op::Freeze => x,
+            Op::And
+                if ty == Type::I64
+                    && self.as_constant(y).map(|mask| mask | self.low_zeros(x)) == Some(u32::MAX.into()) =>
+            {
                 let low = self.convert(Op::Trunc, Type::I32, x);
                 self.convert(Op::ZExt, ty, low)
             }
@@ -27,6 +31,9 @@ impl Graph {
                 let bit = self.binary_with(Op::And, x, 1);
                 self.compare_with(Condition::Ne, bit, 0)
             }
+            Op::Trunc if let Some(narrow) = self.narrow_conversion(&node) => self.convert(Op::Trunc, ty, narrow),
+            Op::ByteSwap => self.swap_bytes(x),
+            Op::Select if let Some(op) = self.float_extreme(x, y, z) => self.binary(op, y, z),
             Op::Select => self.select(x, y, z),
             Op::FCompare => self.float_compare(node.float_condition(), x, y),
             _ => self.make(node),
@@ -67,6 +74,14 @@ impl Graph {
                 self.binary(Op::Or, x, y)
             }
         }
+    }
+
+    /// The condition and the two addresses, for one element of either of two arrays.
+    pub fn choice_of_arrays(&mut self, address: Value) -> Option<(Value, [Value; 2])> {
+        let Node { op: Op::Offset, args: [base, index, _], .. } = self.node(address) else { return None };
+        let Node { op: Op::Select, args: [condition, x, y], .. } = self.node(base) else { return None };
+        let is_plain = self.varies(condition) && !self.varies(x) && !self.varies(y) && self.varies(index);
+        is_plain.then(|| (condition, [x, y].map(|array| self.binary(Op::Offset, array, index))))
     }
 
     /// A choice of zero goes outermost, where a sum can take it as a mask.
@@ -120,6 +135,54 @@ impl Graph {
             let scaled = self.binary_with(Op::Mul, low, factor >> 32);
             self.binary_with(Op::Add, scaled, offset >> 32)
         })
+    }
+
+    /// The low bits that a product with a constant is sure to lack.
+    fn low_zeros(&self, x: Value) -> i64 {
+        let node = self.node(x);
+        (node.op == Op::Mul)
+            .then(|| self.as_constant(node.args[1]))
+            .flatten()
+            .map_or(0, |factor| !factor & factor.wrapping_sub(1))
+    }
+
+    /// An `F32` converted straight to 16 bits, for a truncation that promises to lose nothing.
+    fn narrow_conversion(&mut self, node: &Node) -> Option<Value> {
+        let whole = self.node(node.args[0]);
+        let promise = match whole.op {
+            Op::FloatToSigned => Flags::NSW,
+            Op::FloatToUnsigned => Flags::NUW,
+            _ => return None,
+        };
+        let fits = node.flags.contains(promise) && node.ty <= Type::I16 && self.ty(whole.args[0]) == Type::F32;
+        fits.then(|| self.make(Node { ty: Type::I16, ..whole }))
+    }
+
+    /// The `FMax` for `x > limit ? x : limit`, or the `FMin` for `<`, where the sign of a zero cannot tell them apart.
+    fn float_extreme(&self, condition: Value, x: Value, limit: Value) -> Option<Op> {
+        let (test, ty) = (Some(self.node(condition)).filter(|test| test.op == Op::FCompare)?, self.ty(x));
+        let bits = self.as_constant(limit).filter(|_| test.args[..2] == [x, limit])?;
+        let limit = if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits as u64) };
+        match test.float_condition() {
+            FloatCondition::Ogt if limit < 0.0 || limit >= 0.0 && limit.is_sign_positive() => Some(Op::FMax),
+            FloatCondition::Olt if limit > 0.0 || limit <= 0.0 && limit.is_sign_negative() => Some(Op::FMin),
+            _ => None,
+        }
+    }
+
+    /// Exchanges neighbouring bytes, then pairs of them, and so on.
+    fn swap_bytes(&mut self, mut x: Value) -> Value {
+        let half = i64::from(self.ty(x).bits() / 2);
+        for (count, mask) in [(8, 0x00ff_00ff_00ff_00ff), (16, 0x0000_ffff_0000_ffff)] {
+            if count < half {
+                let (low, high) = (self.binary_with(Op::And, x, mask), self.binary_with(Op::LShr, x, count));
+                let (raised, lowered) =
+                    (self.binary_with(Op::Mul, low, 1 << count), self.binary_with(Op::And, high, mask));
+                x = self.binary(Op::Or, raised, lowered);
+            }
+        }
+        let half = self.constant(self.ty(x), half);
+        self.rotate([Op::Shl, Op::LShr], x, half)
     }
 
     /// `-(x * y)` for `-x * y`. They differ in the sign of a NaN, which no sum passes on.

@@ -7,16 +7,19 @@
 //!                                          +--------------------------------+
 //! ```
 //!
-//! The scalar loop runs whatever is left: everything if a guard fails, and otherwise only its last test with the
-//! work before it. So no value that the rest of the function takes from the loop needs a second definition. Where
-//! it takes none, the vector loop runs the last iteration too and goes straight to the exit.
+//! The scalar loop runs whatever is left: everything if a guard fails, the rest if a strip meets a fence, and
+//! otherwise only its last test with the work before it. So no value that the rest of the function takes from the
+//! loop needs a second definition. Where it takes none, the vector loop runs the last iteration too and goes straight
+//! to the exit.
 
 use super::body::Body;
+use super::cost::TAIL_SHRINK;
 use super::emit::{Emitter, Values};
 use super::graph::Graph;
 use super::outline::Outline;
-use super::program::{Phase, Program};
+use super::program::{Input, Phase, Program};
 use crate::ir::{self, Block, Condition, Cursor, EdgeData, List, Node, Op, Type, Value};
+use crate::machine::VectorOp;
 
 /// How much likelier a guard is to pass than to fail.
 const GUARD_WEIGHT: u32 = 8;
@@ -33,6 +36,8 @@ pub struct Plan<'a> {
     pub length: Value,
     /// Whether the vector loop leaves nothing for the scalar one.
     pub finishes: bool,
+    /// Whether the last elements go in strips of smaller groups.
+    pub has_tail: bool,
 }
 
 impl Plan<'_> {
@@ -42,12 +47,25 @@ impl Plan<'_> {
         let resume = emitter.enter(self);
         let refused = emitter.graph.function.add_block();
         self.guards.iter().for_each(|&condition| emitter.guard(condition, refused));
-        emitter.phase(Phase::Before, self.count, Value::NONE);
-        emitter.strip(self);
+        let folds = !self.program.steps(Phase::Fold).is_empty();
+        let longest = if folds { emitter.graph.unknown(Type::WORD, true) } else { Value::NONE };
+        emitter.phase(Phase::Before, self.count, longest);
+        let done = emitter.strips(self);
+        if folds {
+            emitter.fold(self.program, longest);
+        }
         emitter.phase(Phase::After, self.count, Value::NONE);
-        emitter.leave(self, resume);
+        emitter.leave(self, done, resume);
         (emitter.block, emitter.outside) = (refused, refused);
         emitter.jump(resume, self.body.params.iter().map(|&(first, _)| first).collect());
+        self.credit(graph, entry);
+    }
+
+    /// Gives the new blocks the source line of the loop's test.
+    fn credit(&self, graph: &mut Graph, entry: Block) {
+        let line = graph.function.blocks[self.outline.test].exit.line;
+        graph.values().for_each(|value| graph.function.credit(value, line));
+        graph.function.blocks.raw[entry.index()..].iter_mut().for_each(|block| block.exit.line = line);
     }
 }
 
@@ -105,18 +123,24 @@ impl Emitter<'_> {
         self.outside = self.block;
     }
 
-    fn strip(&mut self, plan: &Plan) {
+    /// Writes the vector loop, and gives how many iterations it ran.
+    fn strips(&mut self, plan: &Plan) -> Value {
         let Plan { program, count, length, .. } = *plan;
-        let (strip, remaining) = (self.graph.function.add_block(), self.graph.unknown(Type::WORD, true));
+        let tail_from = plan.has_tail.then(|| self.longest_tail());
+        let [strip, after] = [(); 2].map(|()| self.graph.function.add_block());
+        let [remaining, left] = [(); 2].map(|()| self.graph.unknown(Type::WORD, true));
         self.jump(strip, program.cursors.iter().map(|cursor| cursor.first).chain([count]).collect());
         self.block = strip;
-        program
-            .cursors
-            .iter()
-            .map(|cursor| cursor.param)
-            .chain([remaining])
-            .for_each(|param| self.attach(param, strip));
-        self.phase(Phase::Strip, remaining, length);
+        let params = program.cursors.iter().map(|cursor| cursor.param);
+        params.chain([remaining]).for_each(|param| self.attach(param, strip));
+        self.attach(left, after);
+        let is_fenced = match tail_from {
+            Some(longest) => {
+                self.strip_or_tail(plan, remaining, longest);
+                false
+            }
+            None => self.fenced_strip(plan, remaining, after),
+        };
         let rest = self.graph.binary(Op::Sub, remaining, length);
         let mut args = Values::from_slice(&[self.place(rest)]);
         for cursor in &program.cursors {
@@ -128,12 +152,75 @@ impl Emitter<'_> {
         }
         args.rotate_left(1);
         let (again, is_done) = (self.edge(strip, args, STRIP_WEIGHT), self.graph.compare_with(Condition::Eq, rest, 0));
+        let (is_done, done) = (self.place(is_done), self.edge(after, Values::from_slice(&[rest]), 1));
+        Cursor::new(&mut self.graph.function, self.block).branch(is_done, done, again);
+        self.move_to(after);
+        if is_fenced { self.graph.binary(Op::Sub, count, left) } else { count }
+    }
+
+    /// Writes a strip that leaves for `after` at a fence, and gives whether there is any.
+    fn fenced_strip(&mut self, plan: &Plan, remaining: Value, after: Block) -> bool {
+        let mut steps = plan.program.steps(Phase::Strip);
+        self.begin(steps, remaining, plan.length);
+        while let Some(test) = steps.iter().position(|step| step.op == VectorOp::First) {
+            self.steps(steps, test + 1);
+            let is_clear = self.graph.compare_with(Condition::Slt, steps[test].output, 0);
+            let otherwise = self.edge(after, Values::from_slice(&[remaining]), 1);
+            self.branch(is_clear, GUARD_WEIGHT * STRIP_WEIGHT, otherwise);
+            steps = &steps[test + 1..];
+        }
+        self.steps(steps, usize::MAX);
+        steps.len() < plan.program.steps(Phase::Strip).len()
+    }
+
+    /// The most elements that strips of smaller groups cover sooner than one of the largest.
+    fn longest_tail(&mut self) -> Value {
+        let (zero, longest) = (self.graph.word(0), self.graph.unknown(Type::WORD, true));
+        // With `zero` as its count, `vsetvli` gives the most that a strip can have.
+        self.begin(&[], zero, longest);
+        let small = self.graph.binary_with(Op::LShr, longest, TAIL_SHRINK.into());
+        let tail = self.graph.binary(Op::Sub, longest, small);
+        self.place(tail)
+    }
+
+    fn strip_or_tail(&mut self, plan: &Plan, remaining: Value, longest_tail: Value) {
+        for step in plan.program.steps(Phase::Strip) {
+            if let Input::Scalar(operand) = step.input {
+                self.place(operand);
+            }
+        }
+        let [tail, join] = [(); 2].map(|()| self.graph.function.add_block());
+        let (is_long, otherwise) =
+            (self.graph.compare(Condition::Ugt, remaining, longest_tail), self.edge(tail, Values::new(), 1));
+        self.branch(is_long, STRIP_WEIGHT, otherwise);
+        for (block, shrink) in [(tail, TAIL_SHRINK), (self.block, 0)] {
+            let length = self.graph.unknown(Type::WORD, true);
+            (self.block, self.grouping) = (block, plan.program.grouping - shrink);
+            self.phase(Phase::Strip, remaining, length);
+            self.jump(join, Values::from_slice(&[length]));
+        }
+        self.attach(plan.length, join);
+        self.block = join;
+    }
+
+    /// Halves the `length` elements of each product until one is left.
+    fn fold(&mut self, program: &Program, length: Value) {
+        let (round, elements) = (self.graph.function.add_block(), self.graph.unknown(Type::WORD, true));
+        self.jump(round, Values::from_slice(&[length]));
+        self.attach(elements, round);
+        self.block = round;
+        let half = self.graph.binary_with(Op::LShr, elements, 1);
+        let unfolded = Node::new(Op::Sub, Type::WORD, [elements, self.place(half)]);
+        self.append(program.unfolded, unfolded, round);
+        self.phase(Phase::Fold, half, Value::NONE);
+        let again = self.edge(round, Values::from_slice(&[program.unfolded]), STRIP_WEIGHT);
+        let is_done = self.graph.compare_with(Condition::Eq, program.unfolded, 1);
         self.branch(is_done, 1, again);
         self.outside = self.block;
     }
 
-    fn leave(&mut self, plan: &Plan, resume: Block) {
-        let Plan { outline, body, program, count, finishes, .. } = *plan;
+    fn leave(&mut self, plan: &Plan, count: Value, resume: Block) {
+        let Plan { outline, body, program, finishes, .. } = *plan;
         let mut args = Values::new();
         for &(first, value) in &body.params {
             let carried = body.carried.iter().position(|carried| carried.leaf == value);

@@ -292,7 +292,7 @@ impl Finder<'_> {
             (op, owner) if op.floats() || owner.is_some() || !self.is_open(lane) || place >= user => Group::Scalars,
             (Op::Param, _) => Group::Params(self.function.homes[lane]),
             (Op::Load, _) => Group::Loads(place.stretch, self.stretches.deadlines[lane], node.args[0]),
-            (op, _) if has_rule(&node) && !is_marked(&node, Flags::ACROSS) => {
+            (op, _) if has_rule(op) && !is_marked(&node, Flags::ACROSS) => {
                 Group::Operations(place.stretch, op, node.detail, self.function.ty(node.args[0]))
             }
             _ => Group::Scalars,

@@ -133,7 +133,7 @@ impl Translator<'_> {
         if self.graph.ty(value) == ty { value } else { self.graph.simplify(Node::new(op, ty, [value])) }
     }
 
-    fn to_stored(&mut self, value: Value) -> Value {
+    fn widen(&mut self, value: Value) -> Value {
         self.convert(Op::ZExt, stored(self.graph.ty(value)), value)
     }
 
@@ -198,7 +198,7 @@ impl Translator<'_> {
     }
 
     fn store(&mut self, address: Address, value: Value, mask: Value, phase: Phase) {
-        let (value, index) = (self.to_stored(value), self.body.accesses.len());
+        let (value, index) = (self.widen(value), self.body.accesses.len());
         let mut store = Access::new(Op::Store, self.graph.ty(value), address, mask);
         store.value = value;
         self.body.accesses.push(store.alone(index));
@@ -228,7 +228,7 @@ impl Translator<'_> {
         }
         let value = self.source(source);
         if is_back {
-            let next = self.to_stored(value);
+            let next = self.widen(value);
             self.graph.mention(next);
             self.task(Task::Compute(next));
             self.task(Task::Carry { key: params.index(), next });
@@ -239,8 +239,7 @@ impl Translator<'_> {
     }
 
     fn reduce(&mut self, root: Value, start: Value, is_ordered: bool, terms: Value, count: usize) {
-        let (Node { op, ty, .. }, terms, mask) =
-            (self.graph.node(root), self.to_stored(terms), self.first_lanes(count));
+        let (Node { op, ty, .. }, terms, mask) = (self.graph.node(root), self.widen(terms), self.first_lanes(count));
         [terms, mask].into_iter().for_each(|input| self.graph.mention(input));
         let output = self.graph.unknown(if ty.is_float() { ty } else { Type::WORD }, true);
         self.task(Task::Reduce { op, is_ordered, terms, mask, start, output });
@@ -299,7 +298,7 @@ impl Translator<'_> {
     }
 
     fn permute(&mut self, value: Value, picks: &[Option<u8>]) -> Value {
-        let (ty, lanes) = (self.graph.ty(value), self.to_stored(value));
+        let (ty, lanes) = (self.graph.ty(value), self.widen(value));
         let index = Type::integer(stored(ty).bits()).unwrap_or(Type::WORD);
         let indices = self.integers(index, picks.iter().map(|pick| pick.unwrap_or(0).into()));
         let permuted = self.graph.permute(lanes, indices);

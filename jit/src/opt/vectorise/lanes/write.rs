@@ -124,7 +124,8 @@ impl<'a> Writer<'a> {
         before.extend(strip.extract_if(.., |step: &mut Step| {
             let is_steady = match (step.op, step.input) {
                 (VectorOp::Load | VectorOp::LoadStrided | VectorOp::Gather, Input::Scalar(at)) => steady.contains(&at),
-                (VectorOp::Move, Input::Vector(_)) => false,
+                // The average needs `vxrm`, which is set within the loop.
+                (VectorOp::Move, Input::Vector(_)) | (VectorOp::Aadd | VectorOp::Aaddu, _) => false,
                 (_, Input::Scalar(value)) => !graph.depends_on(value, is_inside),
                 _ => true,
             };

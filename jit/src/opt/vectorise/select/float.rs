@@ -2,7 +2,7 @@
 
 use super::super::program::{Register, Step};
 use super::{Selector, Verdict, commutative};
-use crate::ir::{Flags, Node, Op, Type, Value};
+use crate::ir::{Flags, Node, Op, Rounding, Type, Value};
 use crate::machine::VectorOp::{self, *};
 
 /// The width of the operands of a widening instruction.
@@ -48,7 +48,7 @@ impl Selector<'_> {
     }
 
     /// A conversion between an integer and a float whose widths are equal, or a factor of two apart.
-    pub(super) fn conversion(&mut self, ops: [VectorOp; 3], x: Value, from: u32, to: u32) -> Verdict<Step> {
+    fn conversion(&mut self, ops: [VectorOp; 3], x: Value, from: u32, to: u32) -> Verdict<Step> {
         let [same, widen, narrow] = ops;
         let op = if from == to {
             same
@@ -58,6 +58,19 @@ impl Selector<'_> {
             narrow
         };
         Ok(Step::unary(op, from.min(to), self.vector(x, from)?))
+    }
+
+    /// A float as an integer. Only rounding towards zero has instructions of its own.
+    pub(super) fn round(&mut self, node: &Node, width: u32) -> Verdict<Register> {
+        let rounding = Some(node.rounding()).filter(|&rounding| rounding != Rounding::TowardZero);
+        let ops = match (node.op == Op::FloatToSigned, rounding) {
+            (true, None) => [ToSigned, WidenToSigned, NarrowToSigned],
+            (false, None) => [ToUnsigned, WidenToUnsigned, NarrowToUnsigned],
+            (true, Some(_)) => [RoundToSigned, WidenRoundToSigned, NarrowRoundToSigned],
+            (false, Some(_)) => [RoundToUnsigned, WidenRoundToUnsigned, NarrowRoundToUnsigned],
+        };
+        let step = self.conversion(ops, node.args[0], self.graph.ty(node.args[0]).bits(), width)?;
+        Ok(self.define(width, Step { rounding, ..step }))
     }
 
     /// The value under any negation, and whether there was one.

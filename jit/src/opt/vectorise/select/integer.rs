@@ -3,7 +3,7 @@
 use super::super::facts::{Range, WIDTHS};
 use super::super::program::{Input, Register, Step};
 use super::{Forms, LACKING, Selector, Verdict, commutative};
-use crate::ir::{Node, Op, Rounding, Value};
+use crate::ir::{Node, Op, Value};
 use crate::machine::VectorOp::{self, *};
 
 /// The instruction that takes both operands at the width of its result. `are_natural` says that neither is negative.
@@ -34,7 +34,7 @@ pub fn plain(op: Op, are_natural: bool) -> Verdict<Forms> {
 }
 
 /// The unsigned or the signed instruction.
-fn by_sign(signed: bool, ops: [VectorOp; 2]) -> VectorOp {
+pub fn by_sign(signed: bool, ops: [VectorOp; 2]) -> VectorOp {
     ops[usize::from(signed)]
 }
 
@@ -62,16 +62,7 @@ impl Selector<'_> {
             (Op::SMin | Op::SMax | Op::UMin | Op::UMax, _) => {
                 self.binary(plain(node.op, self.graph.ordering_width(x, y).1)?, x, y, width)?
             }
-            (Op::FloatToSigned | Op::FloatToUnsigned, _) if node.rounding() == Rounding::TowardZero => {
-                let ops =
-                    [[ToUnsigned, ToSigned], [WidenToUnsigned, WidenToSigned], [NarrowToUnsigned, NarrowToSigned]];
-                self.conversion(
-                    ops.map(|ops| by_sign(node.op == Op::FloatToSigned, ops)),
-                    x,
-                    self.graph.ty(x).bits(),
-                    width,
-                )?
-            }
+            (Op::FloatToSigned | Op::FloatToUnsigned, _) => return self.round(&node, width),
             (op, _) => match plain(op, false) {
                 Ok(forms) => self.binary(forms, x, y, width)?,
                 Err(_) => return self.common(value, width),
@@ -87,7 +78,7 @@ impl Selector<'_> {
     }
 
     /// Whether all of `values` are extensions of `width` bits, and then whether signed ones.
-    fn common_sign(&self, values: &[Value], width: u32) -> Option<bool> {
+    pub(super) fn common_sign(&self, values: &[Value], width: u32) -> Option<bool> {
         [false, true].into_iter().find(|&signed| values.iter().all(|&value| self.extends(value, width, signed)))
     }
 
@@ -114,7 +105,7 @@ impl Selector<'_> {
     }
 
     /// The factors of a product that is used once, and is best computed at `width` by the sum that uses it.
-    fn factors(&self, value: Value, width: u32) -> Option<[Value; 2]> {
+    pub(super) fn factors(&self, value: Value, width: u32) -> Option<[Value; 2]> {
         let (product, facts) = (self.graph.sole(value, Op::Mul)?, self.graph.facts(value));
         (facts.width <= width && width <= facts.full_width()).then_some([product.args[0], product.args[1]])
     }
@@ -163,27 +154,6 @@ impl Selector<'_> {
             None => (if subtracts { Sub } else { Add }, width),
         };
         Ok(Step::new(op, width, total, self.input(op, term, width)?))
-    }
-
-    /// A shift by a constant narrows for free.
-    fn shift_right(&mut self, node: &Node, count: u32, width: u32) -> Verdict<Register> {
-        let (x, bits, signed) = (node.args[0], node.ty.bits(), node.op == Op::AShr);
-        let facts = self.graph.facts(x);
-        let holds_all = |wide| wide == bits || facts.range.fits(wide, false) || signed && facts.range.fits(wide, true);
-        let serves =
-            |&wide: &u32| wide >= width.max(facts.width) && count < wide && (count + width <= wide || holds_all(wide));
-        let wide = WIDTHS.into_iter().find(serves).unwrap_or(bits);
-        let (op, mut narrow) = match signed && facts.range.low < 0 {
-            signed if wide == width => (by_sign(signed, [Srl, Sra]), wide),
-            signed => (by_sign(signed, [Nsrl, Nsra]), wide / 2),
-        };
-        let step = Step::new(op, narrow, self.vector(x, wide)?, self.scalar(op, node.args[1], u64::BITS));
-        let mut register = self.define(narrow, step);
-        while narrow > width {
-            narrow /= 2;
-            register = self.define(narrow, Step::new(Nsrl, narrow, register, Input::Immediate(0)));
-        }
-        Ok(register)
     }
 
     /// The saturating instruction and its operands for `min(x, !y) + y` or `max(x, y) - y`.

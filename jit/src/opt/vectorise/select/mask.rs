@@ -1,7 +1,7 @@
 //! Rules for conditions and choices.
 
-use super::super::program::{Input, MASK, Register, Step};
-use super::{Forms, LACKING, Selector, Verdict, commutative};
+use super::super::program::{Input, MASK, Phase, Register, Step};
+use super::{Forms, Key, LACKING, Selector, Verdict, commutative};
 use crate::ir::{Condition, FloatCondition, Op, Type, Value};
 use crate::machine::VectorOp::*;
 
@@ -57,11 +57,34 @@ impl Selector<'_> {
         self.binary(forms, x, y, width)
     }
 
-    /// Only the arm for a true condition can be a scalar.
+    /// Whether an arm of a choice has one use, and one last instruction that a mask can govern.
+    fn can_be_masked(&self, arm: Value) -> bool {
+        use Op::{Add, FAdd, FSqrt, UMax};
+        let op = self.graph.node(arm).op;
+        ((Add..=UMax).contains(&op) || (FAdd..=FSqrt).contains(&op)) && self.graph.sole(arm, op).is_some()
+    }
+
+    /// Only the arm for a true condition can be a scalar, or be computed under the mask.
     pub(super) fn merge(&mut self, [condition, x, y]: [Value; 3], width: u32) -> Verdict<Register> {
-        let is_reversed =
-            self.graph.varies(x) && !self.graph.varies(y) && self.graph.sole(condition, Op::Compare).is_some();
+        let suits = |arm| !self.graph.varies(arm) || self.can_be_masked(arm);
+        let is_reversed = !suits(x) && suits(y) && self.graph.sole(condition, Op::Compare).is_some();
         let (x, y) = if is_reversed { (y, x) } else { (x, y) };
+        if self.can_be_masked(x) && self.graph.varies(y) && !self.known.contains_key(&Key::Value(x, width)) {
+            let mask = if is_reversed { self.opposite(condition)? } else { self.mask(condition)? };
+            let (otherwise, first_new) = (self.vector(y, width)?, self.program.registers.next_idx());
+            let result = self.vector(x, width)?;
+            let is_free = |step: &&mut Step| {
+                (step.result, step.tied, step.mask) == (result, Register::NONE, Register::NONE) && result >= first_new
+            };
+            let Some(step) = self.program.phases[Phase::Strip as usize].last_mut().filter(is_free) else {
+                return Ok(
+                    self.define(width, Step { mask, ..Step::new(Merge, width, otherwise, Input::Vector(result)) })
+                );
+            };
+            (step.mask, step.tied, step.accumulates) = (mask, otherwise, true);
+            self.known.remove(&Key::Value(x, width));
+            return Ok(result);
+        }
         let op = if self.graph.ty(x).is_float() && !self.graph.varies(x) { Fmerge } else { Merge };
         let step = Step::new(op, width, self.vector(y, width)?, self.input(op, x, width)?);
         let mask = if is_reversed { self.opposite(condition)? } else { self.mask(condition)? };

@@ -8,6 +8,7 @@ mod float;
 mod integer;
 mod mask;
 mod reduce;
+mod shift;
 mod tasks;
 
 use foldhash::HashMap;
@@ -20,7 +21,7 @@ use super::carried::Roles;
 use super::facts::Linear;
 use super::graph::Graph;
 use super::program::{Cursor, Input, Phase, Program, Register, Step};
-use crate::ir::{Node, Op, Rounding, Type, Value};
+use crate::ir::{Op, Type, Value};
 use crate::machine::{Source, VectorOp};
 
 /// How many rules may wait for their operands at once.
@@ -55,19 +56,22 @@ fn commutative(op: VectorOp) -> Forms {
     [Some(op); 2]
 }
 
-/// Whether a node has a vector form.
-pub fn has_rule(node: &Node) -> bool {
-    match node.op {
-        Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes | Op::ByteSwap | Op::ThreadLocal => false,
-        Op::FloatToSigned | Op::FloatToUnsigned => node.rounding() == Rounding::TowardZero,
-        op => op.is_pure(),
-    }
+/// Whether an operation has a vector form.
+pub fn has_rule(op: Op) -> bool {
+    op.is_pure() && !matches!(op, Op::LeadingZeros | Op::TrailingZeros | Op::CountOnes | Op::ThreadLocal)
 }
 
 impl Selector<'_> {
-    pub fn run(&mut self) -> Verdict {
+    /// `fences` are the conditions under which a strip must be left to the scalar loop.
+    pub fn run(&mut self, fences: &[Value]) -> Verdict {
         self.program.clear();
         self.known.clear();
+        let stores = self.body.accesses.iter().filter(|access| access.is_store && !access.is_fixed());
+        self.barrier = stores.map(|store| store.turn).min().unwrap_or(usize::MAX);
+        for &fence in fences {
+            let (mask, output) = (self.mask(fence)?, self.graph.unknown(Type::WORD, true));
+            self.program.add(Phase::Strip, Step { output, ..Step::unary(VectorOp::First, 0, mask) });
+        }
         for (index, access) in self.body.accesses.iter().enumerate() {
             if access.is_store && !access.is_fixed() && access.turn == index {
                 self.store(index)?;
@@ -123,9 +127,13 @@ impl Selector<'_> {
         self.program.define(Phase::Strip, bits, step)
     }
 
-    /// Adds a step whose result is the same in every strip.
+    /// The phase for a step that does the same in every strip.
+    fn once(&self) -> Phase {
+        if self.length == Value::NONE { Phase::Strip } else { Phase::Before }
+    }
+
     fn define_once(&mut self, bits: u32, step: Step) -> Register {
-        self.program.define(if self.length == Value::NONE { Phase::Strip } else { Phase::Before }, bits, step)
+        self.program.define(self.once(), bits, step)
     }
 
     /// A scalar as the operand of `op`.

@@ -4,7 +4,7 @@ use super::super::carried::{CARRIES, Role, Update};
 use super::super::program::{Cursor, Input, Phase, Register, SINGLE, Step};
 use super::integer::plain;
 use super::{LACKING, Selector, Verdict};
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Condition, Node, Op, Type, Value};
 use crate::machine::VectorOp::{self, *};
 
 /// The instruction that combines the elements of a vector by `op`.
@@ -38,6 +38,13 @@ impl Selector<'_> {
                 let mask = self.mask(mask)?;
                 self.program.add(Phase::Strip, Step { result: total, mask, ..step });
                 self.extract(Phase::After, total, ty)
+            }
+            Role::Flag { value, mask } => {
+                let [zero, one] = [0, 1].map(|bits| self.graph.constant(Type::I8, bits));
+                let seen =
+                    self.reduce(Op::Or, &[Update { node: Node::new(Op::Or, Type::I8, [zero, one]), mask }], zero)?;
+                let is_seen = self.graph.compare(Condition::Ne, seen, zero);
+                self.graph.select(is_seen, value, carried.first)
             }
             Role::Previous => {
                 let last = Input::Scalar(self.graph.add_constant(self.length, -1));
@@ -76,28 +83,43 @@ impl Selector<'_> {
         let (ty, width) = (self.graph.ty(first), self.graph.ty(first).bits());
         let neutral = self.neutral(op, ty).unwrap_or(first);
         let total = self.splat(neutral, width);
+        let each = match op {
+            Op::FAdd => Fadd,
+            Op::FMul => Fmul,
+            Op::FMin => Fmin,
+            Op::FMax => Fmax,
+            _ => plain(op, false)?[0].ok_or(LACKING)?,
+        };
         for Update { node, mask } in updates.iter().rev() {
             let [x, y, _] = node.args;
             let step = match node.op {
                 Op::Add | Op::Sub => self.add_to(total, node.op == Op::Sub, y, width)?,
                 Op::FAdd | Op::FSub => self.float_add_to(total, node)?,
                 Op::Fma => self.fuse(total, [x, y], false, false)?,
-                _ => {
-                    let op = match op {
-                        Op::FMin => Fmin,
-                        Op::FMax => Fmax,
-                        _ => plain(op, false)?[0].ok_or(LACKING)?,
-                    };
-                    Step::new(op, width, total, self.input(op, y, width)?)
-                }
+                _ => Step::new(each, width, total, self.input(each, y, width)?),
             };
             let mask = self.mask(*mask)?;
             self.program.add(Phase::Strip, Step { accumulates: true, result: total, mask, ..step });
         }
-        let combine = across(op).ok_or(LACKING)?;
+        let Some(combine) = across(op) else {
+            let product = self.fold(each, total, ty);
+            return Ok(self.graph.binary(op, first, product));
+        };
         let result = self.insert(Phase::After, first);
         self.program.add(Phase::After, Step { result, ..Step::new(combine, width, total, Input::Vector(result)) });
         Ok(self.extract(Phase::After, result, ty))
+    }
+
+    /// Combines the elements of a vector by an instruction that has no form for doing so.
+    fn fold(&mut self, op: VectorOp, total: Register, ty: Type) -> Value {
+        if self.program.unfolded == Value::NONE {
+            self.program.unfolded = self.graph.unknown(Type::WORD, true);
+        }
+        let slide = Step::new(SlideDown, ty.bits(), total, Input::Scalar(self.program.unfolded));
+        let upper = Input::Vector(self.program.define(Phase::Fold, ty.bits(), slide));
+        let step = Step::new(op, ty.bits(), total, upper);
+        self.program.add(Phase::Fold, Step { accumulates: true, result: total, ..step });
+        self.extract(Phase::After, total, ty)
     }
 
     /// What `op` leaves any value alone with, unless it may as well take one value many times.
