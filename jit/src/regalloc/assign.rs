@@ -15,6 +15,8 @@ use crate::order::Order;
 
 /// Values with one range of at most this many points are served first, and need no priority.
 const SHORT: u32 = 24;
+/// A value that waits for more instructions between its uses gets its hint only if busier ones leave it free.
+const MOST_IDLE: f32 = 128.0;
 /// What turning a move into a load or store costs, beside a whole instruction, where no hint can save the move.
 const TRANSFER_COST: f32 = 0.3;
 /// How much of the cost of saving a register falls on its first user; later ones get it for nothing.
@@ -216,7 +218,9 @@ impl Assigner<'_> {
             return;
         }
         let ranges = &self.liveness.ranges[bundle.ranges.range()];
-        if ranges.iter().all(|&range| self.calls(range).is_empty()) && self.state.occupancy.is_free(bundle.hint, ranges)
+        if ranges.iter().all(|&range| self.calls(range).is_empty())
+            && self.time(ranges) <= MOST_IDLE * (bundle.cost.accesses + bundle.cost.transfers)
+            && self.state.occupancy.is_free(bundle.hint, ranges)
         {
             self.state.occupancy.take(bundle.hint, ranges);
             self.state.homes[index].register = Some(bundle.hint);
@@ -249,6 +253,14 @@ impl Assigner<'_> {
         tallies[range.start as usize].calls as usize..tallies[range.end as usize].calls as usize
     }
 
+    /// How many instructions run within these ranges.
+    #[inline]
+    fn time(&self, ranges: &[Range]) -> f32 {
+        let tallies = &self.liveness.tallies;
+        ranges.iter().map(|range| tallies[range.end as usize].time - tallies[range.start as usize].time).sum::<f64>()
+            as f32
+    }
+
     pub(super) fn ranges(&self, piece: &Piece) -> &[Range] {
         &self.liveness.ranges[piece.ranges.range()]
     }
@@ -270,14 +282,11 @@ impl Assigner<'_> {
     /// Queues a piece by its gain over the root of the time for which it would hold a register. Gain alone would
     /// let one long value push out many short ones, and gain over time would let cold values push out hot ones.
     pub(super) fn enqueue(&mut self, piece: Piece) {
-        let tallies = &self.liveness.tallies;
-        let time = self
-            .ranges(&piece)
-            .iter()
-            .map(|range| tallies[range.end as usize].time - tallies[range.start as usize].time);
         let priority = match piece.scope {
             Scope::Unframed => f32::INFINITY,
-            _ => self.gain(&piece, TRANSFER_COST).max(0.0) / (time.sum::<f64>() as f32).max(f32::MIN_POSITIVE).sqrt(),
+            _ => {
+                self.gain(&piece, TRANSFER_COST).max(0.0) / self.time(self.ranges(&piece)).max(f32::MIN_POSITIVE).sqrt()
+            }
         };
         self.state.queue.push(u64::from(priority.to_bits()) << 32 | u64::from(!(self.state.pieces.len() as u32)));
         self.state.pieces.push(piece);
