@@ -26,7 +26,8 @@ def count(command: Command) -> tuple[Figures, Figures, str]:
 
 def kernels(source: Path, work: Path) -> Table:
     rvjit = tools.find_rvjit(riscv=True, profile="quick")
-    ir, peer, clang = work / "kernels.ll", work / "kernels", [*CLANG, *REORDERING, source]
+    ir, peer = work / "kernels.ll", work / "kernels"
+    clang: Command = [*CLANG, *REORDERING, source]
     tools.check([*clang, f"-march={tools.ISA}", "-fopenmp", "-fno-unroll-loops", "-S", "-emit-llvm", "-o", ir])
     tools.check([*clang, f"-march={ISA}", "-fuse-ld=lld-22", "-lm", "-o", peer])
     instructions, cycles, output = count([rvjit, "run", "--cpu", ISA, ir])

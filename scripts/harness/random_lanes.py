@@ -133,7 +133,9 @@ class Lanes(Writer):
             return Vector(lane, count, self.intrinsic(pick(names), x.type, x, str(y)))
         if choice < 0.39 and lane in INTEGERS:
             return Vector(lane, count, self.intrinsic("ctpop", x.type, x))
-        return self.make(lane, count, f"{pick(['fadd', 'fsub', 'fmul'] if lane in FLOATS else RING + SHIFTS)} {x}, {y.name}")
+        return self.make(
+            lane, count, f"{pick(['fadd', 'fsub', 'fmul'] if lane in FLOATS else RING + SHIFTS)} {x}, {y.name}"
+        )
 
     def value(self, lane: str, count: int, depth: int) -> Vector:
         if depth == 0:
@@ -172,7 +174,9 @@ class Lanes(Writer):
         self.block = label
 
     def loop(self, depth: int) -> None:
-        firsts = [self.mask(self.count) if self.chance(0.1) else self.any_value() for _ in range(self.random.randint(1, 3))]
+        firsts = [
+            self.mask(self.count) if self.chance(0.1) else self.any_value() for _ in range(self.random.randint(1, 3))
+        ]
         name, before = f"loop{len(self.lines)}", self.block
         self.lines.append(f"  br label %{name}")
         self.start_block(name)
@@ -188,7 +192,9 @@ class Lanes(Writer):
             else:
                 last = self.operation(phi, self.value(phi.lane, phi.count, self.random.randrange(2)))
             self.vectors.append(last)
-            self.lines[top + index] = f"  {phi.name} = phi {phi.type} [{first.name}, %{before}], [{last.name}, %{self.block}]"
+            self.lines[top + index] = (
+                f"  {phi.name} = phi {phi.type} [{first.name}, %{before}], [{last.name}, %{self.block}]"
+            )
         following = self.emit(f"add i64 %{name}.i, 1")
         self.lines[top + len(phis)] = f"  %{name}.i = phi i64 [0, %{before}], [{following}, %{self.block}]"
         self.lines.append(f"  br i1 {self.emit(f'icmp ule i64 {following}, %q')}, label %{name}, label %{name}.end")
@@ -202,7 +208,8 @@ class Lanes(Writer):
         self.start_block(name)
         vectors, known = self.vectors.copy(), self.known.copy()
         self.statements(self.random.randrange(2), depth - 1)
-        arms = f"[{self.operation(first, self.source(first.lane, first.count)).name}, %{self.block}], [{first.name}, %{before}]"
+        second = self.operation(first, self.source(first.lane, first.count))
+        arms = f"[{second.name}, %{self.block}], [{first.name}, %{before}]"
         self.lines.append(f"  br label %{name}.end")
         self.start_block(f"{name}.end")
         self.vectors, self.known = [*vectors, self.make(first.lane, first.count, f"phi {first.type} {arms}")], known

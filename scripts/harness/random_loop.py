@@ -176,7 +176,9 @@ class Writer:
             case 0:
                 return self.call(self.random.choice(["minnum", "maxnum", "copysign"]), ty, x, y)
             case 1:
-                return self.call(self.random.choice(["sqrt", "fabs", "sqrt", "floor", "ceil", "round", "roundeven"]), ty, x)
+                return self.call(
+                    self.random.choice(["sqrt", "fabs", "sqrt", "floor", "ceil", "round", "roundeven"]), ty, x
+                )
             case 4:
                 limit = self.constant(ty)
                 test = self.emit(f"fcmp {self.random.choice(['ogt', 'olt'])} {ty} {x}, {limit}")

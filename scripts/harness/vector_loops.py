@@ -60,7 +60,9 @@ def run_batch(rvjit: Path, driver: Path, seeds: Sequence[int]) -> Outcome:
             failures += [f"seed {seeds[i]} differs{where}" for i, line in enumerate(lines) if line != expected[i]]
             if len(lines) < len(seeds):
                 failures.append(f"seed {seeds[len(lines)]}: {tools.describe_status(done.returncode)}{where}")
-    return Outcome(failures, Counter(re.findall(r"(?<=\d: )(?:not )?vectorised(?:: .*)?|fixed-width vectors .*", remarks)))
+    return Outcome(
+        failures, Counter(re.findall(r"(?<=\d: )(?:not )?vectorised(?:: .*)?|fixed-width vectors .*", remarks))
+    )
 
 
 def main() -> bool:

@@ -28,6 +28,8 @@ pub struct Graph {
     facts: Vec<Facts>,
     /// By the bits of each node, which hash faster than its fields.
     known: HashMap<u128, Value>,
+    /// Recent constants by their low bits, since most nodes that are asked for are the same few.
+    constants: [Value; 32],
 }
 
 impl Graph {
@@ -132,7 +134,12 @@ impl Graph {
     }
 
     pub fn constant(&mut self, ty: Type, bits: i64) -> Value {
-        self.make(Node::constant(ty, bits))
+        let (node, place) = (Node::constant(ty, bits), (bits ^ bits >> 5) as usize % self.constants.len());
+        let recent = self.constants[place];
+        if recent.index() < self.first || self.function.nodes.get(recent) != Some(&node) {
+            self.constants[place] = self.make(node);
+        }
+        self.constants[place]
     }
 
     pub fn word(&mut self, bits: i64) -> Value {
@@ -142,7 +149,11 @@ impl Graph {
     /// A value from before the loop. Constants and fixed addresses are made again, so that equal ones are one.
     pub fn outsider(&mut self, value: Value) -> Value {
         let node = self.node(value);
-        if node.op.floats() { self.make(node) } else { value }
+        match node.op {
+            Op::Const => self.constant(node.ty, node.immediate()),
+            op if op.floats() => self.make(node),
+            _ => value,
+        }
     }
 
     pub fn binary(&mut self, op: Op, x: Value, y: Value) -> Value {
@@ -200,20 +211,28 @@ impl Graph {
 
     /// A sum with its constant outermost, so that neighbouring addresses have one base. Only `x` may be an address.
     pub fn add(&mut self, x: Value, y: Value) -> Value {
-        let (ty, (one, first), (other, second)) = (self.ty(x), self.split(x), self.split(y));
-        let op = if ty == Type::Ptr { Op::Offset } else { Op::Add };
-        let offset = self.constant(self.ty(y), first.wrapping_add(second));
-        let base = match (one, other) {
-            (Some(one), Some(other)) => self.binary(op, one, other),
-            (Some(base), None) | (None, Some(base)) => base,
-            (None, None) => return offset,
-        };
-        if self.as_constant(offset) == Some(0) { base } else { self.binary(op, base, offset) }
+        let y = self.split(y);
+        self.add_parts(x, y)
     }
 
     pub fn add_constant(&mut self, x: Value, constant: i64) -> Value {
-        let constant = self.constant(self.ty(x).min(Type::WORD), constant);
-        self.add(x, constant)
+        self.add_parts(x, (None, constant))
+    }
+
+    fn add_parts(&mut self, x: Value, (other, second): (Option<Value>, i64)) -> Value {
+        let (op, ty) = if self.ty(x) == Type::Ptr { (Op::Offset, Type::WORD) } else { (Op::Add, self.ty(x)) };
+        let (one, first) = self.split(x);
+        let offset = ty.wrap(first.wrapping_add(second));
+        let base = match (one, other) {
+            (Some(one), Some(other)) => self.binary(op, one, other),
+            (Some(base), None) | (None, Some(base)) => base,
+            (None, None) => return self.constant(ty, offset),
+        };
+        if offset == 0 {
+            return base;
+        }
+        let offset = self.constant(ty, offset);
+        self.binary(op, base, offset)
     }
 
     /// The difference of two integers or two addresses, as an integer.

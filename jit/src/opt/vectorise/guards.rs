@@ -56,7 +56,9 @@ struct Place {
     object: Base,
     /// None for an index without known bounds.
     stream: Option<Stream>,
-    access: Access,
+    /// The index of the access.
+    index: usize,
+    is_cell: bool,
 }
 
 /// Two streams that only a guard can tell apart.
@@ -76,7 +78,7 @@ pub struct Guards {
     pub fences: Vec<Value>,
     pairs: Vec<Pair>,
     /// The accesses without known bounds, each with a stream that it must miss.
-    strays: Vec<(Access, Stream)>,
+    strays: Vec<(usize, Stream)>,
     /// For each access.
     places: Vec<Place>,
 }
@@ -99,11 +101,11 @@ impl Prover<'_> {
         self.guards.pairs.clear();
         self.guards.strays.clear();
         self.guards.places.clear();
-        for access in accesses {
+        for (index, access) in accesses.iter().enumerate() {
             let function = &self.graph.function;
             let object = Location::new(function, access.address.start(), 0, 0).object(function);
             let stream = self.stream(access);
-            self.guards.places.push(Place { object, stream, access: *access });
+            self.guards.places.push(Place { object, stream, index, is_cell: access.is_store && access.is_fixed() });
         }
         // The promise does not cover a variable that the iterations share only because they run in turn.
         let is_private = |(access, place): (&Access, &Place)| {
@@ -133,9 +135,9 @@ impl Prover<'_> {
         (0..self.graph.widenings.len()).filter(|index| assumes >> index & 1 != 0).try_for_each(|i| self.widen(i))?;
         (0..self.guards.pairs.len()).try_for_each(|index| self.separate(self.guards.pairs[index]))?;
         // An index may itself be loaded at an index, whose fence then comes first.
-        self.guards.strays.sort_by_key(|(access, _)| access.turn);
+        self.guards.strays.sort_by_key(|stray| stray.0);
         let strays = self.guards.strays.clone();
-        strays.chunk_by(|one, next| one.0.turn == next.0.turn).try_for_each(|strays| self.fence(strays))
+        strays.chunk_by(|one, next| one.0 == next.0).try_for_each(|strays| self.fence(&accesses[strays[0].0], strays))
     }
 
     fn require(&mut self, condition: Value, otherwise: &'static str) -> Verdict {
@@ -224,8 +226,8 @@ impl Prover<'_> {
         }
         let (first, second) = match (first.stream, second.stream) {
             (Some(first), Some(second)) => (first, second),
-            (None, _) => return self.stray(first.access, second),
-            (_, None) => return self.stray(second.access, first),
+            (None, _) => return self.stray(first.index, second),
+            (_, None) => return self.stray(second.index, first),
         };
         if first.is_parallel(&second) {
             return self.order_parallel(first, second, is_swapped);
@@ -243,21 +245,19 @@ impl Prover<'_> {
         if pairs.len() > MAX_PAIRS { Err(TOO_MANY) } else { Ok(()) }
     }
 
-    fn stray(&mut self, access: Access, other: Place) -> Verdict {
+    fn stray(&mut self, index: usize, other: Place) -> Verdict {
         // A cell is not up to date in memory, where the scalar loop would look for it.
-        let is_cell = other.access.is_store && other.access.is_fixed();
-        let stream = other.stream.filter(|_| !is_cell).ok_or(UNBOUNDED)?;
+        let stream = other.stream.filter(|_| !other.is_cell).ok_or(UNBOUNDED)?;
         let strays = &mut self.guards.strays;
-        match strays.iter_mut().find(|known| known.0.turn == access.turn && known.1.is_parallel(&stream)) {
+        match strays.iter_mut().find(|known| known.0 == index && known.1.is_parallel(&stream)) {
             Some((_, known)) => known.include(&stream),
-            None => strays.push((access, stream)),
+            None => strays.push((index, stream)),
         }
         if strays.len() > MAX_PAIRS { Err(TOO_MANY) } else { Ok(()) }
     }
 
     /// Lets one access go from its base up to the nearest of these streams, modulo 2⁶⁴.
-    fn fence(&mut self, strays: &[(Access, Stream)]) -> Verdict {
-        let access = strays[0].0;
+    fn fence(&mut self, access: &Access, strays: &[(usize, Stream)]) -> Verdict {
         let Address::Indexed { base, mut offset } = access.address else { unreachable!("the others are streams") };
         let (mut limit, size) = (Value::NONE, i64::from(access.ty.bytes()));
         for &(_, stream) in strays {

@@ -78,6 +78,9 @@ pub struct Vectoriser {
 impl Vectoriser {
     /// Takes a valid `cfg` and no aliases, and gives whether it added blocks.
     pub fn run(&mut self, function: &mut Function, declarations: &Declarations, cfg: &Cfg) -> bool {
+        if cfg.loops.len() == 1 {
+            return false;
+        }
         self.escapes.forget();
         self.verdicts.clear();
         std::mem::swap(function, &mut self.graph.function);
@@ -110,26 +113,23 @@ impl Vectoriser {
         let trips = Trips::of(&mut self.graph, self.body.continues)?;
         self.roles.assign(&mut self.graph, &self.body, declarations, outline.tests_last())?;
         self.body.count_uses(&mut self.graph);
-        let mut finishes = trips.is_exact
-            && outline.tests_last()
-            && !self.roles.roles.contains(&Role::Overwritten)
-            && !self.escapes.has_results(&self.graph.function, cfg, region);
-        let mut count = self.graph.add_constant(trips.count, finishes.into());
+        // Guards that hold for this count hold for one less too.
+        let can_finish = trips.is_exact && outline.tests_last() && !self.roles.roles.contains(&Role::Overwritten);
+        let count = self.graph.add_constant(trips.count, can_finish.into());
         self.prove(declarations, &outline, count, trips.assumes)?;
-        if !self.guards.fences.is_empty() {
-            if self.roles.roles.contains(&Role::Previous) {
-                return Err(UNBOUNDED);
-            }
-            // The scalar loop has to be able to take over, and the guards hold for a lesser count too.
-            (count, finishes) = (trips.count, false);
-            self.guards.fences.iter().for_each(|&fence| self.graph.mention(fence));
+        if !self.guards.fences.is_empty() && self.roles.roles.contains(&Role::Previous) {
+            return Err(UNBOUNDED);
         }
+        self.guards.fences.iter().for_each(|&fence| self.graph.mention(fence));
 
         let Self { graph, body, roles, guards, program, known, allocator, .. } = self;
         let length = graph.unknown(Type::WORD, true);
         Selector { graph, body, roles, program, known, length, barrier: 0, depth: 0 }.run(&guards.fences)?;
         allocator.run(program, 0..=cost::useful_grouping(program, graph.as_constant(count)))?;
         let least_count = cost::threshold(&graph.function, &outline, program, guards.conditions.len())?;
+        let finishes =
+            can_finish && guards.fences.is_empty() && !self.escapes.has_results(&graph.function, cfg, region);
+        let count = if finishes { count } else { trips.count };
         self.guard_count(trips.entered, count, least_count.into())?;
 
         let (body, program, guards) = (&self.body, &self.program, &self.guards.conditions[..]);

@@ -1,6 +1,7 @@
 //! The first look at a loop, which turns most away: its shape, its size and the kinds of its operations.
 
 use super::Verdict;
+use super::trips::UNCOUNTED;
 use crate::cfg::{Cfg, Loop};
 use crate::ir::{Block, Edge, ExitKind, Function, Op, Value};
 
@@ -8,6 +9,8 @@ use crate::ir::{Block, Edge, ExitKind, Function, Op, Value};
 const MAX_NODES: usize = 400;
 const MAX_BLOCKS: usize = 32;
 const MAX_PARAMS: usize = 16;
+/// How far from the exit's test a counter is looked for, before the loop is taken to have one.
+const MAX_STEPS: u32 = 4;
 /// A loop with this many accesses and a counter that takes this many steps at once has been unrolled.
 const UNROLLED: i64 = 8;
 
@@ -69,7 +72,25 @@ impl<'a> Outline<'a> {
         if accesses >= UNROLLED && function.params(header).iter().zip(function.args(outline.back)).any(leaps) {
             return Err("it has been unrolled");
         }
-        Ok(outline)
+        let test = function.blocks[outline.test].exit.value;
+        if outline.may_count(function, test, MAX_STEPS) { Ok(outline) } else { Err(UNCOUNTED) }
+    }
+
+    /// Whether a value may follow from a counter by arithmetic alone.
+    fn may_count(&self, function: &Function, value: Value, steps: u32) -> bool {
+        let node = &function.nodes[value];
+        match node.op {
+            _ if !self.contains(function.homes[value]) => false,
+            Op::Param if function.homes[value] == self.header => {
+                let next = function.args(self.back)[node.param_index()];
+                matches!(function.nodes[next].op, Op::Add | Op::Sub | Op::Offset)
+            }
+            Op::Load | Op::Param => false,
+            _ => {
+                steps == 0
+                    || function.operands(value).iter().any(|&operand| self.may_count(function, operand, steps - 1))
+            }
+        }
     }
 
     fn follow_exit(&mut self, function: &Function, block: Block) -> Verdict {

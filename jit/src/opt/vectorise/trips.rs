@@ -6,7 +6,7 @@ use super::Verdict;
 use super::graph::Graph;
 use crate::ir::{Condition, Op, Type, Value};
 
-const UNCOUNTED: &str = "its number of iterations is not known when it starts";
+pub const UNCOUNTED: &str = "its number of iterations is not known when it starts";
 
 pub struct Trips {
     /// Whether the first test lets the loop go on, or `Value::NONE` if `count` says so.

@@ -13,7 +13,7 @@ use super::scalars::{Fate, Scalars};
 use super::stretches::{Stretch, Stretches};
 use super::translate::{Chore, Slots, Translation, Translator};
 use crate::cfg::Cfg;
-use crate::ir::{Block, Cursor, Edge, Function, Op, Type, Value};
+use crate::ir::{Block, Cursor, Edge, Function, Op, Value};
 use crate::machine::VectorOp;
 use crate::opt::edit::update_operands;
 
@@ -160,8 +160,8 @@ impl<'a> Writer<'a> {
             .filter(|_| count > 0 && !data.is_refused)
             .map(|circuit| [circuit.entry, circuit.out].map(|edge| self.split(edge)));
         let Vectoriser { graph, program, .. } = self.vectoriser;
-        let (count, mut emitter) =
-            (graph.function.add_constant(Type::WORD, count as i64), Emitter::new(graph, program, data.block));
+        let count = if count > 0 { graph.word(count as i64) } else { Value::NONE };
+        let mut emitter = Emitter::new(graph, program, data.block);
         let mut attend = |emitter: &mut Emitter, is_due: &dyn Fn(&Chore) -> bool| {
             while let Some(chore) = chores.first().filter(|chore| is_due(chore)) {
                 emitter.place(chore.value);
