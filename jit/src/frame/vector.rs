@@ -14,7 +14,7 @@ use crate::machine::{Inst, Label, Source, VectorInst, VectorOp};
 /// The binary logarithm of the registers in a group. Larger groups move long runs no faster, and short ones slower.
 const GROUPING: i8 = 1;
 /// The shortest canary that vectors fill and check sooner than the shared routines do.
-const LEAST_CANARY: u32 = 8 * WORD;
+const LEAST_CANARY: u32 = 5 * WORD;
 
 const ZERO: Register = Register::ZERO;
 

@@ -59,18 +59,17 @@ impl Allocator {
         let strip_start = 2 * program.steps(Phase::Before).len();
         let strip_end = strip_start + 2 * program.steps(Phase::Strip).len();
         for (point, step) in (0..).step_by(2).zip(program.phases.iter().flatten()) {
+            let bits = |register: Register| program.registers.get(register).map(|data| data.bits);
             for register in step.reads() {
+                let may_share = !matches!(step.op, SlideUp | FslideUp | Gather | Permute)
+                    && (register == step.mask || bits(step.result).is_none_or(|own| Some(own) == bits(register)));
                 let life = &mut self.lives[register];
                 let is_reused = life.start < strip_start && point >= strip_start;
-                life.end = life.end.max(point + 1).max(if is_reused { strip_end } else { 0 });
+                life.end = life.end.max(point + 2 - usize::from(may_share)).max(if is_reused { strip_end } else { 0 });
             }
             for register in step.writes() {
-                let bits = |register: Register| program.registers[register].bits;
-                let may_share = !matches!(step.op, SlideUp | FslideUp | Gather | Permute)
-                    && step.reads().all(|read| read == step.mask || bits(read) == bits(register));
                 let life = &mut self.lives[register];
-                let start = if life.end == 0 { point + usize::from(may_share) } else { life.start };
-                *life = start..life.end.max(point + 2);
+                *life = if life.end == 0 { point + 1 } else { life.start }..life.end.max(point + 2);
             }
         }
     }
