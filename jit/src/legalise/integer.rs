@@ -135,13 +135,15 @@ impl Legaliser<'_> {
 
     /// Adds `words` to `total`, or subtracts them, as far as `total` reaches.
     fn accumulate(&mut self, op: Op, total: &mut [Value], words: &[Value]) {
-        let mut carry = None;
-        for (total, &word) in total.iter_mut().zip(words) {
+        let (mut carry, count) = (None, total.len().min(words.len()));
+        for (index, (total, &word)) in total.iter_mut().zip(words).enumerate() {
             let mut carries = smallvec![] as Parts;
             for operand in [word].into_iter().chain(carry) {
                 let before = std::mem::replace(total, self.cursor.binary(op, *total, operand));
                 let (x, y) = if op == Op::Add { (*total, before) } else { (before, operand) };
-                carries.push(self.cursor.compare(Condition::Ult, x, y));
+                if index + 1 < count {
+                    carries.push(self.cursor.compare(Condition::Ult, x, y));
+                }
             }
             let any = carries.into_iter().reduce(|x, y| self.cursor.binary(Op::Or, x, y));
             carry = any.map(|any| self.cursor.convert(Op::ZExt, Type::WORD, any));

@@ -3,6 +3,8 @@
 //! A result that is only added to or multiplied by before it is returned counts too: the other operands gather in
 //! a parameter of the loop, which every real return then applies.
 
+use smallvec::SmallVec;
+
 use super::Context;
 use super::edit::callee;
 use crate::cfg::Cfg;
@@ -31,7 +33,7 @@ pub fn run(function: &mut Function, context: Context, cfg: &Cfg) -> bool {
         return false;
     }
     let header = move_entry(function);
-    let mut args = function.params(Block::ENTRY).to_vec();
+    let mut args = SmallVec::<[Value; 16]>::from_slice(function.params(Block::ENTRY));
     let total = gathering.map(|(op, ty)| {
         args.push(function.add_constant(ty, (op == Op::Mul).into()));
         (op, function.add_param(header, ty))

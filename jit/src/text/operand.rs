@@ -1,6 +1,6 @@
 //! Values of any LLVM type, held as runs of core values.
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Reader;
 use super::lexer::{invalid, past_limit};
@@ -95,7 +95,7 @@ impl Reader<'_> {
             return Ok(smallvec![operand.value]);
         }
         let count = self.value_layout(operand.ty, self.lexer.at())?.parts as usize;
-        Ok(self.parts[operand.value.index()..][..count].into())
+        Ok(Parts::from_slice(&self.parts[operand.value.index()..][..count]))
     }
 
     /// The operand that has these parts.
@@ -132,10 +132,14 @@ impl Reader<'_> {
 
     /// The lanes of a vector, or a scalar alone.
     pub(super) fn lanes(&mut self, operand: Operand, at: u32) -> Result<Vec<Scalar>> {
-        let Some((lane, _)) = self.types.lanes(operand.ty) else {
-            return Err(self.wrong_type(at, "a number, a pointer or a vector", operand.ty));
-        };
-        Ok(split_lanes(lane, &self.parts_of(operand)?).collect())
+        Ok(split_lanes(self.lane_type(operand.ty, at)?, &self.parts_of(operand)?).collect())
+    }
+
+    fn lane_type(&self, ty: Ty, at: u32) -> Result<ScalarType> {
+        self.types
+            .lanes(ty)
+            .map(|(lane, _)| lane)
+            .ok_or_else(|| self.wrong_type(at, "a number, a pointer or a vector", ty))
     }
 
     /// Applies `operation` to each lane of `operands`, which have as many lanes as the result's type `ty`.
@@ -147,16 +151,22 @@ impl Reader<'_> {
         mut operation: impl FnMut(&mut Legaliser, &[Scalar]) -> Result<Scalar>,
     ) -> Result<Operand> {
         self.value_layout(ty, at)?;
-        let columns = operands.iter().map(|&operand| self.lanes(operand, at)).collect::<Result<Vec<_>>>()?;
-        let mut results = vec![];
-        for lane in 0..columns[0].len() {
-            let row: Vec<_> = columns.iter().map(|column| column[lane].clone()).collect();
+        let mut columns = SmallVec::<[_; 3]>::new();
+        for &operand in operands {
+            columns.push((self.lane_type(operand.ty, at)?, self.parts_of(operand)?));
+        }
+        let (mut row, mut results) = (SmallVec::<[Scalar; 3]>::new(), Parts::new());
+        for lane in 0..columns[0].1.len() / columns[0].0.part_count() {
+            row.clear();
+            for &(ty, ref parts) in &columns {
+                row.push(Scalar { ty, parts: Parts::from_slice(&parts[lane * ty.part_count()..][..ty.part_count()]) });
+            }
             let result = self.legalise(|legaliser| {
                 operation(legaliser, &row).inspect(|result| legaliser.mark_lane(lane, result.value()))
             });
-            results.push(result.map_err(|error| error.at(at))?);
+            results.extend_from_slice(&result.map_err(|error| error.at(at))?.parts);
             self.spend(0)?;
         }
-        Ok(self.gather_lanes(ty, results))
+        Ok(self.gather(ty, &results))
     }
 }
