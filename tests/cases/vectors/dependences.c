@@ -24,3 +24,10 @@ float products(long n, float *x, float *y) {
 
 typedef int unaligned __attribute__((aligned(1)));
 void misaligned(long n, unaligned *x) { EACH x[i] *= 3; }
+
+// Only the last iteration's store counts, but what it loads may be what the one before stored.
+int overwritten(long n, unsigned char *restrict keys, float *table) {
+    int sum = 0;
+    EACH table[0] = table[keys[i]] + 1, sum += keys[i];
+    return sum;
+}

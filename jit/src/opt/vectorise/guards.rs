@@ -112,8 +112,10 @@ impl Prover<'_> {
             access.is_store && (access.is_fixed() || self.may_be_on_stack(place.object))
         };
         let promised = promised && !accesses.iter().zip(&self.guards.places).any(is_private);
+        // The last iteration, which is scalar, makes even the loads that vectors do without, and may find a cell stale.
+        let has_cells = self.guards.places.iter().any(|place| place.is_cell);
         for (index, later) in accesses.iter().enumerate() {
-            if !later.is_needed(self.graph) {
+            if !has_cells && !later.is_needed(self.graph) {
                 continue;
             }
             if let Address::Strided { step, assumes: own, .. } = later.address {
@@ -126,7 +128,7 @@ impl Prover<'_> {
             for (before, earlier) in accesses[..index].iter().enumerate() {
                 let is_swapped = later.turn < earlier.turn;
                 let matters = (earlier.is_store || later.is_store) && earlier.turn != later.turn;
-                if matters && (is_swapped || !promised) && earlier.is_needed(self.graph) {
+                if matters && (is_swapped || !promised) && (has_cells || earlier.is_needed(self.graph)) {
                     let (first, second) = if is_swapped { (index, before) } else { (before, index) };
                     self.order(self.guards.places[first], self.guards.places[second], is_swapped)?;
                 }
