@@ -29,9 +29,8 @@ fuzz_target!(|data: &[u8]| {
     };
     let general = general.map(|general| general.expect("only the express lane accepts this"));
 
-    let mut options = Options::default();
-    options.cpu = ["rv64gc", "rva23u64"][data.len() % 2].parse().unwrap();
-    options.check = true;
+    let cpu = ["rv64gc", "rva23u64"][data.len() % 2].parse().unwrap();
+    let options = Options { cpu, check: true, ..Options::default() };
     if Driver::default().compile(module.clone(), &options).is_ok() {
         let once = printed(&module);
         assert!(general.is_none_or(|general| printed(&general) == once), "the two lanes differ");

@@ -24,7 +24,7 @@ pub enum Stage {
 /// The way from any instruction of one function to its caller.
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "save", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(not(any(feature = "debug", feature = "save")), expect(dead_code, reason = "only the tools read it"))]
+#[cfg_attr(not(feature = "debug"), allow(dead_code, reason = "only the tools read it"))]
 pub struct Unwind {
     pub size: u32,
     /// How far `s0` is below the caller's `sp`, if `sp` moves in the function's body.
