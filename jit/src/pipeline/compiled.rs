@@ -18,7 +18,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Compiles a module of LLVM IR text.
+    /// Compiles a module of LLVM IR text without an engine, so also for a CPU that this machine could not run.
     pub fn new(text: impl AsRef<[u8]>, options: &Options) -> Result<Self> {
         Source::compile(text.as_ref(), options)
     }
