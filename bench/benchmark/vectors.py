@@ -12,7 +12,7 @@ from harness.tools import Command, Failure
 
 ISA = "rv64gcv_zba_zbb"
 MODEL = "rva23u64,vlen=256"
-REPEATS = 15
+REPEATS = 40
 CLANG = ("clang-22", "--target=riscv64-linux-gnu", "-O2", "-fno-math-errno")
 REORDERING = ("-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math")
 

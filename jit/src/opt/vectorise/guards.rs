@@ -13,6 +13,7 @@ use super::memory::{Access, Address};
 use super::outline::Outline;
 use crate::ir::{Block, Condition, Declarations, Node, Op, Type, Value};
 use crate::opt::alias::{Base, Location};
+use crate::order::Order;
 
 /// With any guard, the count is below this and strides have 32 bits, so that no extent overflows.
 pub const MAX_GUARDED_COUNT: i64 = 0x7fff_f000;
@@ -137,7 +138,7 @@ impl Prover<'_> {
         (0..self.graph.widenings.len()).filter(|index| assumes >> index & 1 != 0).try_for_each(|i| self.widen(i))?;
         (0..self.guards.pairs.len()).try_for_each(|index| self.separate(self.guards.pairs[index]))?;
         // An index may itself be loaded at an index, whose fence then comes first.
-        self.guards.strays.sort_by_key(|stray| stray.0);
+        self.guards.strays.order_by_key(|stray| stray.0);
         let strays = self.guards.strays.clone();
         strays.chunk_by(|one, next| one.0 == next.0).try_for_each(|strays| self.fence(&accesses[strays[0].0], strays))
     }

@@ -12,6 +12,7 @@ use super::stretches::{Place, Stretch, Stretches};
 use super::{Lanes, MAX_BYTES, is_marked};
 use crate::cfg::Cfg;
 use crate::ir::{Block, Edge, Flags, Function, Node, Op, Type, Value};
+use crate::order::Order;
 
 index_types! {
     /// Scalar nodes that run as one.
@@ -204,7 +205,7 @@ impl Finder<'_> {
         let Some(latch) = self.cfg.predecessors(block).iter().find(|from| is_back(from.block)) else { return };
         let pairs = self.function.args(latch.edge).iter().copied().zip(self.function.params(block).iter().copied());
         let mut pairs: Vec<_> = pairs.filter(|&(_, param)| self.packs.owner(param).is_none()).collect();
-        pairs.sort_by_key(|&(arg, _)| (self.function.ty(arg), self.node(arg).op, self.stretches.place(arg)));
+        pairs.order_by_key(|&(arg, _)| (self.function.ty(arg), self.node(arg).op, self.stretches.place(arg)));
         let continues = |&(one, _): &(Value, Value), &(next, _): &(Value, Value)| {
             self.function.ty(one) == self.function.ty(next) && is_marked(&self.node(next), Flags::LANE)
         };
@@ -306,7 +307,7 @@ impl Finder<'_> {
             Group::Params(block) => self.pack_params(block, members),
             Group::Loads(..) => {
                 let (mut loads, ty) = (Lanes::from_slice(members), self.function.ty(members[0]));
-                loads.sort_unstable_by_key(|&load| self.node(load).access().offset);
+                loads.order_by_key(|&load| self.node(load).access().offset);
                 let (layout, known) = (self.layout(&loads, ty)?, self.by_lanes.get(&loads).copied());
                 Some(known.unwrap_or_else(|| self.define(Kind::Load(layout), &loads, |_| false, [])))
             }

@@ -15,6 +15,7 @@ use super::scalars::{Export, Fate, Scalars};
 use super::stretches::{Stretch, Stretches};
 use super::{Lanes, MAX_BYTES};
 use crate::ir::{self, Block, Canary, Condition, Node, Op, SlotData, Type, Value};
+use crate::order::Order;
 
 /// A value is selected in its own turn at each such height, so that no rule waits for a long chain.
 const HEIGHT_STEP: u32 = 16;
@@ -79,7 +80,7 @@ impl Translator<'_> {
                 _ => self.translate(pack, data)?,
             }
         }
-        self.result.tasks.sort_by_key(|(turn, task)| (*turn, task.rank()));
+        self.result.tasks.order_by_key(|(turn, task)| (*turn, task.rank()));
         (self.body.accesses.len() <= usize::from(u16::MAX)).then_some(self.result)
     }
 

@@ -16,6 +16,7 @@ use crate::cfg::Cfg;
 use crate::ir::{Block, Cursor, Edge, Function, Op, Value};
 use crate::machine::VectorOp;
 use crate::opt::edit::update_operands;
+use crate::order::Order;
 
 /// How many registers may hold what a loop would otherwise make again in each iteration.
 const MAX_HOISTED: u32 = 14;
@@ -54,7 +55,7 @@ impl<'a> Writer<'a> {
     /// Gives the stretches that it refuses. If there are any, the function is left in pieces.
     pub fn run(mut self) -> Vec<Stretch> {
         let mut order: Vec<Pack> = self.packs.all.indices().collect();
-        order.sort_by_key(|&pack| self.packs.all[pack].place);
+        order.order_by_key(|&pack| self.packs.all[pack].place);
         let (mut rest, mut refused, old_blocks) = (&order[..], Vec::new(), self.function().blocks.len());
         for (stretch, data) in self.stretches.all.iter_enumerated() {
             if data.turns.start == 0 {
@@ -111,7 +112,7 @@ impl<'a> Writer<'a> {
             + chores.iter().filter(|chore| chore.phase == Phase::Strip).count()
             + if data.circuit.is_some() { 0 } else { SETUP };
         let only_passes = own.iter().all(|&pack| matches!(packs.all[pack].kind, Kind::Argument(..)));
-        chores.sort_by_key(|chore| (chore.phase, chore.turn, chore.replaces != Value::NONE));
+        chores.order_by_key(|chore| (chore.phase, chore.turn, chore.replaces != Value::NONE));
         (only_passes || spent <= saved).then_some(chores)
     }
 
