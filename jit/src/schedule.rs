@@ -26,14 +26,14 @@ struct Timing {
     latency: u8,
     /// All ones or none, for whether it needs the one unit for complex operations or the one for memory, and
     /// whether it stores.
-    complex: u64,
-    memory: u64,
-    store: u64,
+    complex: i8,
+    memory: i8,
+    store: i8,
     has_more_sources: bool,
 }
 
 const FIXED: Timing = Timing { latency: 0, complex: 0, memory: 0, store: 0, has_more_sources: false };
-const COMPLEX: Timing = Timing { complex: u64::MAX, ..FIXED };
+const COMPLEX: Timing = Timing { complex: -1, ..FIXED };
 
 static TIMINGS: [Timing; 256] = {
     let mut timings = [FIXED; 256];
@@ -48,8 +48,8 @@ static TIMINGS: [Timing; 256] = {
 const fn timing(op: Opcode) -> Timing {
     match (op.format(), op) {
         (_, Jalr) => FIXED,
-        (Format::Load, _) => Timing { latency: 3, memory: u64::MAX, ..FIXED },
-        (Format::Store, _) => Timing { latency: 1, memory: u64::MAX, store: u64::MAX, ..FIXED },
+        (Format::Load, _) => Timing { latency: 3, memory: -1, ..FIXED },
+        (Format::Store, _) => Timing { latency: 1, memory: -1, store: -1, ..FIXED },
         (_, Mul | Mulw | Mulh | Mulhu) => Timing { latency: 3, ..COMPLEX },
         (_, Div | Divu | Divw | Divuw | Rem | Remu | Remw | Remuw | FdivS | FdivD | FsqrtS | FsqrtD) => {
             Timing { latency: 12, ..COMPLEX }
@@ -122,9 +122,10 @@ impl Timeline {
     #[inline(always)]
     fn place(&mut self, taken: &mut Cycles, turn: usize, inst: &Inst, earliest: u32) -> Option<u32> {
         let timing = &TIMINGS[inst.op as usize];
-        let busy = taken.closed | taken.full | taken.complex & timing.complex | taken.memory & timing.memory;
+        let [complex, memory, store] = [timing.complex, timing.memory, timing.store].map(|mask| mask as u64);
+        let busy = taken.closed | taken.full | taken.complex & complex | taken.memory & memory;
         let mut free = !busy & u64::MAX.unbounded_shl(earliest);
-        let rivals = taken.stores & timing.memory | taken.memory & timing.store;
+        let rivals = taken.stores & memory | taken.memory & store;
         let overtaken = rivals & (free | free.wrapping_neg());
         if overtaken != 0 {
             free &= self.after_overlaps(overtaken, inst);
@@ -132,9 +133,9 @@ impl Timeline {
         let (cycle, bit) = (NonZero::new(free)?.trailing_zeros(), free & free.wrapping_neg());
         let shared = taken.begun & bit;
         (taken.begun, taken.full) = (taken.begun | bit, taken.full | shared);
-        taken.complex |= bit & timing.complex;
-        taken.memory |= bit & timing.memory;
-        taken.stores |= bit & timing.store;
+        taken.complex |= bit & complex;
+        taken.memory |= bit & memory;
+        taken.stores |= bit & store;
         self.insts[cycle as usize][usize::from(shared != 0)] = *inst;
         self.earlier[turn % WINDOW] = bit - 1;
         if turn + 1 >= WINDOW {

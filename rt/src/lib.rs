@@ -31,6 +31,6 @@ mod variadic;
 pub use schedule::Schedule;
 #[cfg(not(loom))]
 pub use {
-    entry::{symbol, unsupported},
+    entry::{atomic_symbol, symbol, unsupported},
     parallel_for::{ParallelFor, parallel_for},
 };

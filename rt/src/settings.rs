@@ -128,7 +128,7 @@ impl Settings {
 
     /// Prints the settings in the form that OpenMP prescribes.
     pub fn display(&self) {
-        let boolean = |value: bool| value.to_string().to_uppercase();
+        let boolean = |value: bool| value.to_string().to_ascii_uppercase();
         let modifier = if self.schedule.1 { "MONOTONIC:" } else { "" };
         let schedule = match self.schedule.0 {
             Schedule::Static => "STATIC".into(),

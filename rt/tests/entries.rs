@@ -5,7 +5,7 @@ mod common;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use common::parallel;
-use rvjit_rt::{symbol, unsupported};
+use rvjit_rt::{atomic_symbol, symbol, unsupported};
 
 /// Forks with a counter and the given words, and has each thread check what it receives.
 macro_rules! check_captures {
@@ -70,7 +70,7 @@ fn missing_entries_name_their_feature() {
         ("__kmpc_atomic_cmplx8_add", "atomic"),
         ("__kmpc_not_yet_invented", "OpenMP"),
     ] {
-        assert_eq!(symbol(name), None);
+        assert_eq!(symbol(name).or(atomic_symbol(name)), None);
         assert!(unsupported(name).is_some_and(|named| named.contains(feature)), "{name}");
     }
 }

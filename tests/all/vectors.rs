@@ -94,7 +94,7 @@ fn a_misused_vector_is_an_error() {
     let misuses: [(Misuse, &str); 7] = [
         (|f, _, _| _ = f.splat(F32.times(0), 1), "1 to 1024 lanes, not 0"),
         (|f, _, _| _ = f.load_vector(F32.times(usize::MAX), 0), "1 to 1024 lanes"),
-        (|f, _, _| _ = f.vector(I8, (1, 2.5)), "2.5 is no I8"),
+        (|f, _, _| _ = f.vector(I8, (1, 2.5)), "a float is no I8"),
         (|f, x, y| _ = f.lanewise([x, y], |_, [x, _]| x), "one vector has 2 lanes, and another 4"),
         (|f, x, _| _ = f.shuffle([x, x], &[0, 8]), "there is no lane 8 among 8"),
         (|f, x, y| f.set_vector(&f.vector_variable(x), y), "the variable has 4 lanes, and the vector 2"),

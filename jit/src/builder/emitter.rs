@@ -237,7 +237,7 @@ impl<'a> Emitter<'a> {
             Type::F32 => self.constant(ty, (number as f32).to_bits().into()),
             Type::F64 => self.constant(ty, number.to_bits().into()),
             Type::F16 | Type::F128 => self.convert(ty, &number.into(), true),
-            _ => Err(invalid(format_args!("{number:?} is no {ty:?}"))),
+            _ => Err(invalid(format_args!("a float is no {ty:?}"))),
         }
     }
 

@@ -50,7 +50,7 @@ impl Builder {
     /// the engine has [`Tools`](crate::Tools) that show lines, and never changes the code.
     pub fn at(&self, file: &str, line: u32) {
         self.work(|work| {
-            if work.draft.engine().options().tools.need_lines() {
+            if work.draft.engine().options().tools().need_lines() {
                 let (module, id) = (&mut work.draft.module, work.bodies[self.root].active);
                 work.bodies[id].end_line(&mut module.functions[id]);
                 let file = module.declarations.lines.file(file);

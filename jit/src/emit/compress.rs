@@ -96,7 +96,7 @@ pub(super) fn compress_branch(inst: &Inst) -> u16 {
             (bits | (tested & 7) << 7, scatter!(imm, 8..=8 => 12, 4..=3 => 10, 7..=6 => 5, 2..=1 => 3, 5..=5 => 2), 9)
         }
     };
-    assert!(fits(imm, width), "{inst:?} is out of range");
+    assert!(fits(imm, width), "a branch is out of range");
     (bits | field) as u16
 }
 

@@ -81,7 +81,7 @@ pub(super) fn encode(inst: &Inst) -> u32 {
 
 #[cold]
 fn encode_vector(inst: &Inst) -> u32 {
-    assert!(inst.op == Opcode::Vector, "{inst:?} has no encoding");
+    assert!(inst.op == Opcode::Vector, "{} has no such encoding", inst.op.mnemonic());
     VectorInst::unpack(inst.imm as u32).bits() | registers(inst)
 }
 
@@ -92,6 +92,6 @@ pub(super) fn encode_branch(inst: &Inst) -> u32 {
         Opcode::Jump => (jump_offset(inst.imm), 21),
         _ => (scatter!(inst.imm, 12..=12 => 31, 10..=5 => 25, 4..=1 => 8, 11..=11 => 7), 13),
     };
-    assert!(fits(inst.imm, width), "{inst:?} is out of range");
+    assert!(fits(inst.imm, width), "a branch is out of range");
     ROWS[inst.op as usize].bits | field | registers(inst)
 }

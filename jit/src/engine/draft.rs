@@ -75,7 +75,7 @@ impl Draft {
         image.begin(Destination::Memory);
         driver.run(module, engine.options(), Product::Image(image))?;
         engine.check_host()?;
-        let (installed, _) = engine.link_parts(&mut [Part { module, image, bindings }])?;
+        let (installed, _) = engine.link_parts(&mut [Part { module, image, bindings, extras: |_| None }])?;
 
         *blank = module.functions.pop();
         blank.iter_mut().for_each(ir::Function::clear);

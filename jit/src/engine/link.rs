@@ -10,7 +10,7 @@ use rvjit_abi::CONTEXT_SYMBOL;
 use smallvec::SmallVec;
 
 use super::memory::{Area, Plan, Unsealed};
-use super::resolve::{Bindings, Needs, Resolver};
+use super::resolve::{Bindings, Extras, Needs, Resolver};
 use super::thread_local::{Storage, Template, Variable};
 use super::unit::{Export, Item, Unit, Visibility, defined_twice};
 use super::{Engine, Module, stubs, tools};
@@ -24,6 +24,8 @@ pub struct Part<'a> {
     pub module: &'a ir::Module,
     pub image: &'a mut Image,
     pub bindings: &'a Bindings,
+    /// Finds the parts of the runtime that only text needs.
+    pub extras: Extras,
 }
 
 /// Where a part lies in its unit.
@@ -143,6 +145,7 @@ impl Engine {
                 declarations: &part.module.declarations,
                 placed,
                 bindings: part.bindings,
+                extras: part.extras,
                 exports: &exports,
                 needs: &mut needs,
                 memory: &mut memory,
@@ -154,10 +157,12 @@ impl Engine {
         hooks.destructors.order_by_key(|hook| hook.0);
         self.settle(&mut exports, &redefinitions, &mut needs, parts);
 
-        let wanted = !self.options().tools.is_empty();
-        let spans = wanted.then(|| tools::spans_of(parts, &places, &memory));
+        let wanted = !self.options().tools().is_empty();
+        let spans = if wanted { tools::spans_of(parts, &places, &memory) } else { Vec::new() };
         let mut unit = Unit::new(&self.0.names, exports, Some(memory.seal()?));
-        unit.registration = spans.map(|spans| self.announce(spans)).transpose()?;
+        if wanted {
+            unit.registration = Some(self.announce(spans)?);
+        }
         let uses_context =
             |part: &Part| part.module.declarations.symbols.iter().any(|data| &*data.name == CONTEXT_SYMBOL);
         unit.needs_context = self.options().pin_context

@@ -75,11 +75,9 @@ impl Engine {
     /// An engine with these options. It is an error to ask for a CPU that this RISC-V machine is known to lack.
     pub fn with_options(options: Options) -> Result<Self> {
         check_extensions(options.cpu)?;
-        if options.tools.need_frames() && !cfg!(feature = "debug") {
-            return Err(Error::new(ErrorKind::Unsupported, "unwinding and GDB, without rvjit's `debug` feature"));
-        }
+        options.validate()?;
         lock::watch_forks();
-        let share_pages = options.share_pages && !options.tools.need_own_pages();
+        let share_pages = options.share_pages && !options.tools().need_own_pages();
         let allowance = Arc::new(Allowance::new(options.memory_limit, share_pages));
         Ok(Self(Arc::new(Core { options, allowance, names: Arc::default(), kept: Lock::default() })))
     }
@@ -102,7 +100,7 @@ impl Engine {
 
     /// The address of a function of the host, unless it may unwind into frames that cannot be unwound.
     pub(crate) fn admit<H: HostFunction>(&self, name: &str, function: H) -> Result<usize> {
-        if H::UNWINDS && !self.options().tools.need_frames() {
+        if H::UNWINDS && !self.options().tools().need_frames() {
             let message = format_args!("{name:?} is `extern \"C-unwind\"`, which needs the tool `UNWIND`");
             return Err(Error::new(ErrorKind::Invalid, message));
         }

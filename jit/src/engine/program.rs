@@ -75,8 +75,8 @@ impl Engine {
             let message = "the module was compiled with another `pin_context` than this engine has";
             return Err(Error::new(ErrorKind::Link, message).in_module(index));
         }
-        let bindings = &Default::default();
-        let parts = modules.iter_mut().map(|Compiled { module, image, .. }| Part { module, image, bindings });
+        let (bindings, extras) = (&Default::default(), rvjit_rt::atomic_symbol);
+        let parts = modules.iter_mut().map(|Compiled { module, image, .. }| Part { module, image, bindings, extras });
         self.link_parts(&mut parts.collect::<Vec<_>>())
     }
 }

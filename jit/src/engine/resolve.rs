@@ -21,6 +21,8 @@ use crate::{Error, ErrorKind, Result};
 /// Symbols that the builder has tied to a definition, whatever their names.
 pub type Bindings = BTreeMap<Symbol, Definition>;
 
+pub type Extras = fn(&str) -> Option<*const ()>;
+
 /// What the references of a batch have made it depend on.
 #[derive(Default)]
 pub struct Needs {
@@ -35,6 +37,7 @@ pub struct Resolver<'a> {
     pub declarations: &'a Declarations,
     pub placed: &'a mut Placed,
     pub bindings: &'a Bindings,
+    pub extras: Extras,
     /// Those of the whole batch, sorted by name.
     pub exports: &'a [Export],
     pub needs: &'a mut Needs,
@@ -86,6 +89,9 @@ impl Resolver<'_> {
         if let Some(registrar) = system::registrar(&data.name) {
             self.needs.has_handlers = true;
             return Ok(Item::Address(self.add_stub(registrar as u64, Some(handle as u64)) as usize));
+        }
+        if let Some(address) = (self.extras)(&data.name) {
+            return Ok(Item::Address(address as usize));
         }
         let libraries = self.engine.0.names.with(|names| names.libraries.clone());
         let is_thread_local = data.attributes.contains(Attributes::THREAD_LOCAL);

@@ -96,11 +96,12 @@ impl Engine {
         let (stub, words) = (memory.start(Area::Code), memory.start(Area::Data));
         memory.bytes(Area::Code).copy_from_slice(&stubs::slot((words - stub) as i32));
 
-        let span = (!self.options().tools.is_empty())
-            .then(|| Span::bare(format!("rvjit.slot.{name}"), stub, stubs::SLOT_SIZE));
-        let export = Export { name, item: Item::Function(stub, signature), visibility };
+        let export = Export { name: name.clone(), item: Item::Function(stub, signature), visibility };
         let mut unit = Unit::new(&self.0.names, vec![export], Some(memory.seal()?));
-        unit.registration = span.map(|span| self.announce(vec![span])).transpose()?;
+        if !self.options().tools().is_empty() {
+            let span = Span::bare(format!("rvjit.slot.{name}"), stub, stubs::SLOT_SIZE);
+            unit.registration = Some(self.announce(vec![span])?);
+        }
         unit.needs_context = self.options().pin_context;
         let state = Lock::new(State { source, ..State::default() });
         unit.slot = Some(Slot { words, engine: Arc::downgrade(&self.0), state });

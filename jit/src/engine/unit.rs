@@ -14,7 +14,7 @@ use super::memory::{Area, Memory};
 use super::slot::Slot;
 use super::system::{self, Library};
 use super::thread_local::Variable;
-use super::tools::{Registration, Span};
+use super::tools::Span;
 use crate::ir::Signature;
 use crate::{Error, ErrorKind, Result};
 
@@ -55,8 +55,8 @@ pub struct Unit {
     pub needs_context: bool,
     /// Set if it is nothing but a slot, which is then its one export.
     pub slot: Option<Slot>,
-    /// It comes before the memory, so that the tools forget the code before that is used again.
-    pub registration: Option<Box<Registration>>,
+    /// What the tools know of it. It comes before the memory, so that they forget the code before that is used again.
+    pub registration: Option<Box<dyn Send + Sync>>,
     /// A definition by the host has none.
     pub memory: Option<Memory>,
     pub names: Arc<Lock<Names>>,

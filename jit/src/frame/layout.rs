@@ -156,7 +156,7 @@ impl Layout {
             Place::Slot(slot) | Place::Confined(slot) => self.offsets[slot],
             Place::Spill(index) => self.spills + index * WORD,
             Place::Incoming => self.size,
-            _ => unreachable!("{place:?} is not in the frame"),
+            _ => unreachable!("the place is not in the frame"),
         }
     }
 

@@ -86,7 +86,7 @@ impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let word = |param: &Param| {
             let extension = ["", " signext", " zeroext"][param.extension as usize];
-            format!("{:?}{extension}", param.ty).to_lowercase()
+            format!("{:?}{extension}", param.ty).to_ascii_lowercase()
         };
         let params: Vec<_> = self.params.iter().map(word).chain(self.fixed.map(|_| "...".into())).collect();
         let results: Vec<_> = self.results.iter().map(word).collect();

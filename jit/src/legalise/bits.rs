@@ -4,7 +4,7 @@ use rvjit_abi::XLEN;
 use smallvec::smallvec;
 
 use super::integer::spare_bits;
-use super::{Legaliser, Parts, Scalar, ScalarType};
+use super::{Gather, Legaliser, Parts, Scalar, ScalarType};
 use crate::ir::{Condition, Op, Type, Value};
 
 /// Whether the core counts, swaps and rotates at this type.
@@ -42,7 +42,7 @@ impl Legaliser<'_> {
     }
 
     fn swapped_words(&mut self, x: &Scalar) -> Parts {
-        self.words(Op::ZExt, x).iter().rev().map(|&word| self.cursor.unary(Op::ByteSwap, word)).collect()
+        self.words(Op::ZExt, x).iter().rev().map(|&word| self.cursor.unary(Op::ByteSwap, word)).gather()
     }
 
     pub fn swap_bytes(&mut self, x: &Scalar) -> Scalar {
@@ -93,7 +93,7 @@ impl Legaliser<'_> {
     fn field(&mut self, words: &[Value], offset: u32, bits: u32) -> Scalar {
         let zero = self.cursor.constant(Type::WORD, 0);
         let starts = (offset..offset + bits).step_by(XLEN as usize);
-        let field = starts.map(|start| self.word_at(words, start.into(), zero)).collect();
+        let field = starts.map(|start| self.word_at(words, start.into(), zero)).gather();
         self.join(bits, field)
     }
 

@@ -3,7 +3,7 @@
 use rvjit_abi::XLEN;
 use smallvec::smallvec;
 
-use super::{Legaliser, Parts, Scalar, ScalarType};
+use super::{Gather, Legaliser, Parts, Scalar, ScalarType};
 use crate::ir::{Condition, Op, Type, Value};
 
 const TOP_BIT: i64 = XLEN as i64 - 1;
@@ -20,7 +20,7 @@ impl Legaliser<'_> {
             let spare = if index + 1 == ty.part_count() { spare_bits(ty.bits()) } else { 0 };
             self.cursor.constant(ty.part(), (word(index) & u64::MAX >> spare) as i64)
         });
-        Scalar { ty, parts: parts.collect() }
+        Scalar { ty, parts: parts.gather() }
     }
 
     /// The constant whose bits are `bits`, sign-extended or truncated.
@@ -89,7 +89,7 @@ impl Legaliser<'_> {
         let native = x.ty.core().is_some_and(|ty| ty != Type::I1);
         if native || matches!(op, Op::And | Op::Or | Op::Xor) {
             let parts = x.parts.iter().zip(&y.parts).map(|(&x, &y)| self.cursor.binary(op, x, y));
-            return Scalar { ty: x.ty, parts: parts.collect() };
+            return Scalar { ty: x.ty, parts: parts.gather() };
         }
         let condition = match op {
             Op::SMin => Condition::Slt,
@@ -169,12 +169,12 @@ impl Legaliser<'_> {
             return [Op::Mul, if unsigned { Op::UMulHigh } else { Op::SMulHigh }]
                 .into_iter()
                 .map(|op| self.cursor.binary(op, x[0], y[0]))
-                .collect();
+                .gather();
         }
-        let mut product: Parts = y.iter().map(|&word| self.cursor.binary(Op::Mul, x[0], word)).collect();
+        let mut product: Parts = y.iter().map(|&word| self.cursor.binary(Op::Mul, x[0], word)).gather();
         let rows = (0..x.len()).flat_map(|index| [(Op::Mul, index, index), (Op::UMulHigh, index, index + 1)]);
         for (op, index, place) in rows.skip(1) {
-            let row: Parts = y[..x.len() - place].iter().map(|&word| self.cursor.binary(op, x[index], word)).collect();
+            let row: Parts = y[..x.len() - place].iter().map(|&word| self.cursor.binary(op, x[index], word)).gather();
             self.accumulate(Op::Add, &mut product[place..], &row);
         }
         product
@@ -203,7 +203,7 @@ impl Legaliser<'_> {
         if let Some(count) = self.cursor.function.constant(count) {
             let offset = i64::from(count as u32) * if op == Op::Shl { -1 } else { 1 };
             let starts = (offset..).step_by(XLEN as usize).take(words.len());
-            return starts.map(|start| self.word_at(&words, start, fill)).collect();
+            return starts.map(|start| self.word_at(&words, start, fill)).gather();
         }
         // With the words in the order that bits leave them, both directions are the same code.
         let (within, across) = if op == Op::Shl { (Op::Shl, Op::LShr) } else { (Op::LShr, Op::Shl) };

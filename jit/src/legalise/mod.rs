@@ -107,6 +107,18 @@ impl ScalarType {
 /// The register-sized parts of a value, lowest first.
 pub type Parts = SmallVec<[Value; 4]>;
 
+/// Collects parts, in a fraction of the code that `collect` takes for each use.
+trait Gather: Iterator<Item = Value> + Sized {
+    fn gather(mut self) -> Parts {
+        fn gather(values: &mut dyn Iterator<Item = Value>) -> Parts {
+            values.collect()
+        }
+        gather(&mut self)
+    }
+}
+
+impl<I: Iterator<Item = Value>> Gather for I {}
+
 /// A number or an address.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scalar {
@@ -145,7 +157,7 @@ impl Legaliser<'_> {
 
     pub fn select(&mut self, condition: Value, x: &Scalar, y: &Scalar) -> Scalar {
         let parts = x.parts.iter().zip(&y.parts).map(|(&x, &y)| self.cursor.select(condition, x, y));
-        Scalar { ty: x.ty, parts: parts.collect() }
+        Scalar { ty: x.ty, parts: parts.gather() }
     }
 
     /// The same bits as another type of the same width.
@@ -159,7 +171,7 @@ impl Legaliser<'_> {
             let bits = self.cursor.convert(Op::Bitcast, ScalarType::Integer(source.bits()).part(), part);
             self.cursor.convert(Op::Bitcast, ty.part(), bits)
         });
-        Scalar { ty, parts: parts.collect() }
+        Scalar { ty, parts: parts.gather() }
     }
 
     /// Its bits as an integer.
@@ -174,7 +186,7 @@ impl Legaliser<'_> {
         self.cursor.jump(header, initial);
         self.cursor.block = header;
         let function = &mut *self.cursor.function;
-        (header, initial.iter().map(|&value| function.add_param(header, function.ty(value))).collect())
+        (header, initial.iter().map(|&value| function.add_param(header, function.ty(value))).gather())
     }
 
     /// Leaves the loop if `done`, and otherwise turns again with `next`.
@@ -213,7 +225,7 @@ impl Legaliser<'_> {
     /// Calls a library function whose operands and result have at most two parts each.
     pub fn call(&mut self, name: &str, result: ScalarType, operands: &[Scalar]) -> Scalar {
         let first = self.call_library(name, Some(result), operands);
-        self.receive(result, (0..result.part_count()).map(|index| first + index).collect())
+        self.receive(result, (0..result.part_count()).map(|index| first + index).gather())
     }
 
     /// Calls a library function that returns nothing.
@@ -227,7 +239,7 @@ impl Legaliser<'_> {
             results: result.into_iter().flat_map(|ty| ty.params(Extension::None)).collect(),
             fixed: None,
         };
-        let arguments: Parts = operands.iter().flat_map(|operand| self.send(operand, Extension::Sign)).collect();
+        let arguments: Parts = operands.iter().flat_map(|operand| self.send(operand, Extension::Sign)).gather();
         let id = self.declarations.signature(&signature);
         let symbol = self.declarations.symbol(name);
         self.declarations.symbols[symbol].signature.get_or_insert(id);

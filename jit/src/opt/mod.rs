@@ -160,7 +160,6 @@ impl Optimiser {
         timer: &mut Timer,
     ) -> Summary {
         let attributes = declarations.symbols[function.symbol].attributes;
-
         let job = &mut Job { function, context: Context::new(declarations, callees), cfg, dominators, timer };
         // Optimised and naive code may have been linked into one module.
         let optimised = attributes.contains(Attributes::OPTIMISED) || callees.optimised && !self.can_promote(job);

@@ -98,16 +98,16 @@ impl Compiler {
         timer.time(Pass::Schedule, || self.scheduler.run(routine));
         timer.time(Pass::Liveness, || liveness.analyse(routine));
         timer.time(Pass::Allocate, || self.allocator.run(routine, liveness, allocation));
-        if options.check {
+        if options.checks() {
             let verdict = timer.time(Pass::Check, || regalloc::check(routine, liveness, allocation));
             verdict.map_err(|fault| checks::wrong("register allocation", fault))?;
         }
         timer.time(Pass::Layout, || self.layout.run(routine, allocation, assembly));
-        if options.tools.need_frames() {
+        if options.tools().need_frames() {
             timer.time(Pass::Frame, || self.stages.mark(assembly));
         }
         timer.time(Pass::Frame, || self.frame.run(assembly, function, declarations, options.canaries, options.cpu))?;
-        if options.check {
+        if options.checks() {
             let verdict = timer.time(Pass::Check, || checks::extensions(assembly, options.cpu));
             verdict.map_err(|fault| checks::wrong("selection", fault))?;
         }
@@ -117,12 +117,12 @@ impl Compiler {
     /// From those instructions to bytes, with what the tools need to know of them.
     fn encode(&mut self, function: &Function, context: Context, code: &mut Code) -> Result<()> {
         let Self { assembly, frame, stages, runs, encoder, timer, .. } = self;
-        let has_lines = !function.lines.is_empty();
+        let has_lines = context.options.tools().need_lines() && !function.lines.is_empty();
         if has_lines {
             timer.time(Pass::Emit, || runs.mark(assembly));
         }
         timer.time(Pass::Emit, || encoder.run(assembly, function.symbol, context.declarations, code))?;
-        let (offset_of, unwinds) = (|label| encoder.offset_of(label), context.options.tools.need_frames());
+        let (offset_of, unwinds) = (|label| encoder.offset_of(label), context.options.tools().need_frames());
         code.unwind = unwinds.then(|| stages.finish(&frame.layout, &code.bytes, offset_of).into());
         code.lines.clear();
         if has_lines {
@@ -153,7 +153,7 @@ impl Compiler {
     }
 
     fn check_optimised(&mut self, function: &Function, context: Context) -> Result<()> {
-        if !context.options.check {
+        if !context.options.checks() {
             return Ok(());
         }
         let Self { verifier, cfg, dominators, timer, .. } = self;

@@ -57,6 +57,7 @@ impl Driver {
 
     /// Compiles all that is reached from outside the module, and verifies the rest.
     pub fn run(&mut self, module: &mut Module, options: &Options, mut product: Product) -> Result<()> {
+        options.validate()?;
         let Module { declarations, functions, .. } = module;
         match &mut functions.raw[..] {
             // A lone function needs no call graph, and keeps its buffers for the next.

@@ -1,16 +1,16 @@
 //! What the host can choose about compiling and loading.
 
-use crate::{CanaryMode, Cpu};
+use crate::{CanaryMode, Cpu, Error, ErrorKind, Result};
 
 bitflags::bitflags! {
-    /// Who is told about compiled code. Each costs time only when it is asked for.
+    /// Who is told about compiled code. Each needs the `debug` feature, and costs time only when it is asked for.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Tools: u8 {
         /// [`Engine::locate`](crate::Engine::locate) finds the function and the line of source at an address.
         const LOOKUP = 1 << 0;
-        /// Panics, C++ exceptions and backtraces pass through compiled frames. It needs the `debug` feature.
+        /// Panics, C++ exceptions and backtraces pass through compiled frames.
         const UNWIND = 1 << 1;
-        /// GDB sees names, frames and lines of source. It needs the `debug` feature, and includes `UNWIND`.
+        /// GDB sees names, frames and lines of source. It includes `UNWIND`.
         const GDB = 1 << 2;
         /// Names are added to `/tmp/perf-PID.map`.
         const PERF_MAP = 1 << 3;
@@ -50,7 +50,8 @@ pub struct Options {
     /// How many threads may compile a large module; the code is the same for any number. The default, 0, is one per
     /// processor, or `OMP_NUM_THREADS`.
     pub jobs: usize,
-    /// Whether every register allocation is verified. By default, in debug builds.
+    /// Whether every register allocation is verified. By default, in debug builds; others need the
+    /// `debug` feature for it.
     pub check: bool,
     /// Whether all code keeps a register for a [`Context`](crate::Context), which polls, stops and roots need. By
     /// default it does not.
@@ -66,6 +67,32 @@ pub struct Options {
     /// Lets any host load code, which it can never call, so that loading can be tested and timed there.
     #[cfg(feature = "internals")]
     pub link_anywhere: bool,
+}
+
+impl Options {
+    /// The tools, known to be none in a build without them, so that it holds none of their code.
+    #[inline(always)]
+    pub(crate) fn tools(&self) -> Tools {
+        if cfg!(feature = "debug") { self.tools } else { Tools::empty() }
+    }
+
+    /// The same for the checks.
+    #[inline(always)]
+    pub(crate) fn checks(&self) -> bool {
+        cfg!(any(feature = "debug", debug_assertions)) && self.check
+    }
+
+    /// Refuses what this build lacks.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let lacking = if self.tools() != self.tools {
+            "tools"
+        } else if self.checks() != self.check {
+            "check"
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(ErrorKind::Unsupported, format_args!("the option `{lacking}`, without rvjit's `debug` feature")))
+    }
 }
 
 impl Default for Options {

@@ -70,7 +70,7 @@ impl<'text> Source<'text> {
 
     /// Reads a module, with its lines if a tool wants them, and compiles it for an engine.
     pub(super) fn compile(text: &[u8], options: &Options) -> Result<Compiled> {
-        let read = if options.tools.need_lines() { text::read_with_lines } else { text::read };
+        let read = if options.tools().need_lines() { text::read_with_lines } else { text::read };
         let module = Timer::default().time(Pass::Read, || read(text)).map_err(|error| error.in_text(text))?;
         Driver::default().compile(module, options).map_err(|error| locate(error, text))
     }

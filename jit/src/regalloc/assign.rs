@@ -138,7 +138,7 @@ impl Assignment {
         Assigner { routine, liveness, framed, state: self, saving_cost: 2.0 * prologues }.assign()?;
 
         self.rescues.order_by_key(|rescue| u64::from(rescue.call) << 8 | rescue.register.index() as u64);
-        self.segments.sort_unstable_by_key(|segment| u64::from(segment.bundle) << 32 | u64::from(segment.range.start));
+        self.segments.order_by_key(|segment| u64::from(segment.bundle) << 32 | u64::from(segment.range.start));
         for (index, segment) in self.segments.iter().enumerate().rev() {
             let segments = &mut self.homes[segment.bundle as usize].segments;
             *segments = Span { start: index as u32, len: segments.len + 1 };

@@ -14,23 +14,26 @@ const PAST_THE_END: Range = Range { start: u32::MAX, end: u32::MAX };
 
 impl Liveness {
     pub(super) fn coalesce(&mut self, routine: &Routine) {
-        let mut copies = std::mem::take(&mut self.copies);
-        copies.sort_unstable_by_key(|copy| u64::from(!copy.weight.to_bits()) << 32 | u64::from(copy.mentions));
+        let (copies, mut ranking) = (std::mem::take(&mut self.copies), std::mem::take(&mut self.ranking));
+        ranking.clear();
+        ranking.extend((0..).zip(&copies).map(|(index, copy)| u64::from(!copy.weight.to_bits()) << 32 | index));
+        ranking.sort_unstable();
+        let copy = |rank: u64| &copies[rank as u32 as usize];
         // After a second return from `setjmp`, a slot must still hold the value that it was given first.
         let mut budget =
             if routine.resumes { 0 } else { RANGES_FOR_FREE + RANGES_PER_INSTRUCTION * routine.insts.len() };
         self.followers.clear();
-        copies.retain(|copy| !self.join(copy, &mut budget));
+        ranking.retain(|&rank| !self.join(copy(rank), &mut budget));
         // Each has joined one that was still a leader then.
         for &follower in self.followers.iter().rev() {
             let above = self.bundles[follower].leader;
             self.bundles[follower].leader = self.bundles[above as usize].leader;
         }
-        for copy in copies.iter().rev() {
+        for copy in ranking.iter().rev().map(|&rank| copy(rank)) {
             let [to, from] = [copy.to, copy.from].map(|index| self.bundles[index as usize].leader);
             (self.bundles[to as usize].friend, self.bundles[from as usize].friend) = (from, to);
         }
-        self.copies = copies;
+        (self.copies, self.ranking) = (copies, ranking);
     }
 
     #[inline]

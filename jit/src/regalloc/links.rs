@@ -57,7 +57,7 @@ impl Rewriter<'_> {
                 (!stays && is_live(before) && is_live(after)).then_some((index, segment.bundle))
             }));
         }
-        found.crossings.sort_unstable();
+        found.crossings.order();
         found.crossings.dedup();
         for &(index, bundle) in &found.crossings {
             let link = &self.routine.links[index as usize];

@@ -122,6 +122,8 @@ pub struct Liveness {
     pub(super) mentions: Vec<Mention>,
     pub(super) ranges: Vec<Range>,
     pub(super) copies: Vec<Copy>,
+    /// Indices of `copies`, under their weights.
+    pub(super) ranking: Vec<u64>,
     /// The bundles that are no longer leaders, in the order they joined others.
     pub(super) followers: Vec<usize>,
     pub(super) tallies: Vec<Tally>,

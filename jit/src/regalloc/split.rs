@@ -4,6 +4,7 @@ use super::assign::{Assigner, Piece, Scope};
 use super::liveness::{Cost, Mention, Range};
 use crate::cfg::Loop;
 use crate::ir::Span;
+use crate::order::Order;
 
 impl Assigner<'_> {
     /// Queues a piece for each outermost loop that uses a constant.
@@ -114,7 +115,9 @@ impl Assigner<'_> {
             mentions.extract_if(start.., |mention| !self.framed[mention.section]).for_each(drop);
         }
         mentions[start..].reverse();
-        mentions[start..].sort_unstable_by_key(|mention| mention.section);
+        if !mentions[start..].is_sorted_by_key(|mention| mention.section) {
+            mentions[start..].order_by_key(|mention| mention.section);
+        }
         Span::new(start..mentions.len())
     }
 }

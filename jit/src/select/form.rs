@@ -110,7 +110,7 @@ impl Selector<'_> {
     }
 
     /// A register that holds `value` in `form`.
-    #[inline(always)]
+    #[inline]
     pub(super) fn extended(&mut self, value: Value, form: Form) -> Operand {
         let node = self.node(value);
         if node.ty > Type::I32 || form == Form::Any {

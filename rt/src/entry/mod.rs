@@ -62,11 +62,19 @@ pub fn symbol(name: &str) -> Option<*const ()> {
         return None;
     }
     let modules = [regions::symbol, controls::symbol, locks::symbol, tasks::symbol];
-    let mut tables = loops::TABLES.iter().chain(atomics::TABLES).copied().flatten();
-    modules.iter().find_map(|symbol| symbol(name)).or_else(|| Some(tables.find(|entry| entry.0 == name)?.1))
+    modules.iter().find_map(|symbol| symbol(name)).or_else(|| find(loops::TABLES, name))
 }
 
-/// The feature that `name` belongs to, if it is an OpenMP entry that [`symbol`] does not have.
+/// The same for a `__kmpc_atomic_*` function. They are apart so that a host that never asks links none of the 250.
+pub fn atomic_symbol(name: &str) -> Option<*const ()> {
+    name.starts_with("__kmpc_atomic_").then(|| find(atomics::TABLES, name))?
+}
+
+fn find(tables: &[Table], name: &str) -> Option<*const ()> {
+    tables.iter().copied().flatten().find(|entry| entry.0 == name).map(|entry| entry.1)
+}
+
+/// The feature that `name` belongs to, if it is an OpenMP entry that [`symbol`] does not have. Ask [`atomic_symbol`] first.
 ///
 /// ```
 /// assert_eq!(rvjit_rt::unsupported("__kmpc_fork_teams"), Some("OpenMP teams"));
@@ -80,7 +88,7 @@ pub fn unsupported(name: &str) -> Option<&'static str> {
         (&["alloc", "_free"], "OpenMP memory allocators"),
         (&["affinity", "place"], "OpenMP thread affinity"),
         (&["threadprivate"], "OpenMP threadprivate without thread-local storage"),
-        (&["__kmpc_atomic_"], "OpenMP atomic calls on complex, extended or mixed types"),
+        (&["__kmpc_atomic_"], "OpenMP atomic calls from the builder, or on complex, extended or mixed types"),
         (&["ompt_", "control_tool"], "the OpenMP tool interface"),
         (&["GOMP_"], "GCC's OpenMP interface"),
     ];

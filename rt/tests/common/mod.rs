@@ -9,7 +9,8 @@ macro_rules! call {
         call!($name(0_usize, 0_i32 $(, $argument)*) $(-> $result)?)
     };
     ($name:ident($($argument:expr),*) $(-> $result:ty)?) => {{
-        let address = rvjit_rt::symbol(stringify!($name)).expect(stringify!($name));
+        let name = stringify!($name);
+        let address = rvjit_rt::symbol(name).or(rvjit_rt::atomic_symbol(name)).expect(name);
         // SAFETY: each test passes what the entry takes.
         let entry = unsafe { (&raw const address).cast::<extern "C" fn($(call!(@infer $argument)),*) $(-> $result)?>().read() };
         entry($($argument),*)

@@ -49,7 +49,7 @@ impl fmt::Display for Location {
 }
 
 /// What the tools know of one unit. Dropping it makes them forget.
-pub struct Registration {
+struct Registration {
     names: Arc<Lock<Names>>,
     /// The keys that it has in [`Names::spans`].
     addresses: Vec<usize>,
@@ -93,7 +93,7 @@ impl Engine {
     }
 
     /// Announces code that is executable, in the order of its addresses.
-    pub(super) fn announce(&self, mut spans: Vec<Span>) -> Result<Box<Registration>> {
+    pub(super) fn announce(&self, mut spans: Vec<Span>) -> Result<Box<dyn Send + Sync>> {
         let tools = self.options().tools;
         if tools.contains(Tools::PERF_MAP) {
             perf::add_to_map(&spans).map_err(|cause| failed("the perf map", cause))?;

@@ -16,7 +16,6 @@ mod stretches;
 mod translate;
 mod write;
 
-use smallvec::SmallVec;
 use tracing::debug;
 
 use self::packs::Packs;
@@ -34,7 +33,7 @@ const MAX_BYTES: u32 = 128;
 /// Each refusal changes what its neighbours gain. After this many rounds, the whole function stays scalar.
 const MAX_ROUNDS: usize = 5;
 
-type Lanes = SmallVec<[Value; 8]>;
+type Lanes = Vec<Value>;
 
 /// Whether a node has one of the hints that front ends leave on vectors.
 fn is_marked(node: &Node, hint: Flags) -> bool {

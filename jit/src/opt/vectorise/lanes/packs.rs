@@ -5,7 +5,6 @@
 
 use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
-use smallvec::SmallVec;
 
 use super::super::select::{across, has_rule};
 use super::stretches::{Place, Stretch, Stretches};
@@ -58,14 +57,14 @@ pub struct PackData {
     pub lanes: Lanes,
     /// That of its last lane, or of its first store.
     pub place: Place,
-    pub operands: SmallVec<[Source; 2]>,
+    pub operands: Vec<Source>,
 }
 
 /// Where the lanes of an operand come from.
 pub struct Source {
     pub ty: Type,
     /// Each pack, with the lane of it that goes to each place.
-    pub parts: Vec<(Pack, SmallVec<[Option<u8>; 8]>)>,
+    pub parts: Vec<(Pack, Vec<Option<u8>>)>,
     /// The scalar for each place that no pack fills, and otherwise `Value::NONE`.
     pub scalars: Lanes,
 }
@@ -95,7 +94,7 @@ struct Finder<'a> {
     packs: Packs,
     by_lanes: HashMap<Lanes, Pack>,
     /// The lanes of each operand of the packs that have yet to ask for them.
-    pending: Vec<(Pack, SmallVec<[Lanes; 2]>)>,
+    pending: Vec<(Pack, Vec<Lanes>)>,
 }
 
 impl Packs {
@@ -149,7 +148,7 @@ impl Finder<'_> {
                 && self.stretches.place(one).stretch == self.stretches.place(next).stretch
         };
         let runs = self.function.body(block).chunk_by(continues).filter(|run| run.len() > 1);
-        for stores in runs.map(Lanes::from_slice).collect::<Vec<_>>() {
+        for stores in runs.map(Lanes::from).collect::<Vec<_>>() {
             let values: Lanes = stores.iter().map(|&store| self.node(store).args[1]).collect();
             let (ty, place) = (self.function.ty(values[0]), self.stretches.place(stores[0]));
             if let Some(layout) = self.layout(&stores, ty).filter(|_| fits(ty, stores.len()) && self.is_open(stores[0]))
@@ -226,7 +225,7 @@ impl Finder<'_> {
         place: Place,
         operands: impl IntoIterator<Item = Lanes>,
     ) -> Pack {
-        let pack = self.packs.all.push(PackData { kind, ty, lanes, place, operands: SmallVec::new() });
+        let pack = self.packs.all.push(PackData { kind, ty, lanes, place, operands: Vec::new() });
         self.pending.push((pack, operands.into_iter().collect()));
         pack
     }
@@ -263,13 +262,13 @@ impl Finder<'_> {
         }
         let known = self.by_lanes.get(lanes).copied().filter(|&pack| self.packs.all[pack].place < user);
         let whole = known.or_else(|| self.pack_with_constants(lanes, user)).or_else(|| self.pack_gather(lanes, user));
-        let mut groups: SmallVec<[(Group, Lanes); MAX_PARTS]> = SmallVec::new();
+        let mut groups: Vec<(Group, Lanes)> = Vec::new();
         for &lane in lanes {
             let group = whole.map_or_else(|| self.group(lane, user), Group::Packed);
             match groups.iter_mut().find(|known| known.0 == group) {
                 Some((_, members)) if members.contains(&lane) => {}
                 Some((_, members)) => members.push(lane),
-                None => groups.push((group, Lanes::from_slice(&[lane]))),
+                None => groups.push((group, Lanes::from(&[lane]))),
             }
         }
         groups.retain(|(group, members)| members.len() > 1 || matches!(group, Group::Packed(_)));
@@ -306,13 +305,13 @@ impl Finder<'_> {
             Group::Packed(pack) => Some(pack),
             Group::Params(block) => self.pack_params(block, members),
             Group::Loads(..) => {
-                let (mut loads, ty) = (Lanes::from_slice(members), self.function.ty(members[0]));
+                let (mut loads, ty) = (Lanes::from(members), self.function.ty(members[0]));
                 loads.order_by_key(|&load| self.node(load).access().offset);
                 let (layout, known) = (self.layout(&loads, ty)?, self.by_lanes.get(&loads).copied());
                 Some(known.unwrap_or_else(|| self.define(Kind::Load(layout), &loads, |_| false, [])))
             }
             Group::Operations(..) => {
-                let nodes: SmallVec<[Node; 8]> = members.iter().map(|&lane| self.node(lane)).collect();
+                let nodes: Vec<Node> = members.iter().map(|&lane| self.node(lane)).collect();
                 Some(self.pack_operations(members, &nodes, |_| true))
             }
         }
@@ -360,7 +359,7 @@ impl Finder<'_> {
             let bits = self.function.constant(self.node(lane).args[1])?;
             if is_shifted { (0..ty.bits().into()).contains(&bits).then(|| 1 << bits) } else { Some(bits) }
         };
-        let constants: SmallVec<[Option<i64>; 8]> = lanes.iter().map(|&lane| constant(lane)).collect();
+        let constants: Vec<Option<i64>> = lanes.iter().map(|&lane| constant(lane)).collect();
         let is_plain = constants.iter().all(Option::is_some) && lanes.iter().all(|&lane| self.node(lane).op == op);
         if is_plain || constant(last).is_none() || 2 * constants.iter().flatten().count() < lanes.len() {
             return None;
@@ -369,7 +368,7 @@ impl Finder<'_> {
             let operand = if constant.is_some() { self.function.nodes[lane].args[0] } else { lane };
             Node::new(op, ty, [operand, self.function.add_constant(ty, constant.unwrap_or(neutral))])
         };
-        let nodes: SmallVec<[Node; 8]> = lanes.iter().zip(&constants).map(node).collect();
+        let nodes: Vec<Node> = lanes.iter().zip(&constants).map(node).collect();
         Some(self.pack_operations(lanes, &nodes, |index| constants[index].is_some()))
     }
 

@@ -2,7 +2,6 @@
 
 use foldhash::HashMap;
 use index_vec::IndexVec;
-use smallvec::SmallVec;
 
 use super::super::body::Body;
 use super::super::facts::Linear;
@@ -85,7 +84,7 @@ impl Translator<'_> {
     }
 
     fn translate(&mut self, pack: Pack, data: &PackData) -> Option<()> {
-        let operands: SmallVec<[Value; 3]> = data.operands.iter().map(|source| self.source(source)).collect();
+        let operands: Vec<Value> = data.operands.iter().map(|source| self.source(source)).collect();
         let (ty, count) = (data.ty, data.lanes.len());
         self.result.saved += count;
         let value = match data.kind {
@@ -340,7 +339,7 @@ impl Translator<'_> {
         self.convert(Op::Trunc, ty, loaded)
     }
 
-    fn constants(&self, lanes: &[Value]) -> Option<SmallVec<[i64; 16]>> {
+    fn constants(&self, lanes: &[Value]) -> Option<Vec<i64>> {
         lanes.iter().map(|&lane| if lane == Value::NONE { Some(0) } else { self.graph.as_constant(lane) }).collect()
     }
 
