@@ -283,7 +283,7 @@ impl Image {
                 Address { offset: first.offset + index * WORD, ..first }.into()
             }
             Place::Routine(routine) => self.routine(routine).expect(canaries).into(),
-            _ => unreachable!("{place:?} is resolved earlier"),
+            _ => unreachable!("the place is resolved earlier"),
         };
         if let (Target::Section(Section::Text), target) = location {
             return patch_pair(self[Section::Text].edit(offset, 8), target + i64::from(addend) - i64::from(offset));
@@ -333,14 +333,16 @@ pub(super) fn other_names(declarations: &Declarations) -> Vec<(Symbol, Symbol, i
     let mut functions = None;
     let labels = definitions().filter_map(|(symbol, definition)| {
         let Definition::Label(function) = definition else { return None };
-        let functions: &HashMap<_, _> = functions.get_or_insert_with(|| {
-            let function = |(symbol, definition): (Symbol, &Definition)| match *definition {
-                Definition::Function(function) => Some((function, symbol)),
-                _ => None,
-            };
-            definitions().filter_map(function).collect()
+        let functions = functions.get_or_insert_with(|| {
+            let mut functions = vec![None; declarations.symbols.len()];
+            for (symbol, definition) in definitions() {
+                if let Definition::Function(function) = definition {
+                    functions[function.index()] = Some(symbol);
+                }
+            }
+            functions
         });
-        Some((symbol, *functions.get(function)?, 0))
+        Some((symbol, (*functions.get(function.index())?)?, 0))
     });
     let aliases = definitions().filter_map(|(symbol, definition)| match *definition {
         Definition::Alias(target, offset) => Some((symbol, target, offset)),

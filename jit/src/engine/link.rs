@@ -5,12 +5,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rvjit_abi::CONTEXT_SYMBOL;
 use smallvec::SmallVec;
 
 use super::memory::{Area, Plan, Unsealed};
-use super::resolve::{Bindings, Extras, Needs, Resolver};
+use super::resolve::{Bindings, Extras, Known, Needs, Resolver};
 use super::thread_local::{Storage, Template, Variable};
 use super::unit::{Export, Item, Unit, Visibility, defined_twice};
 use super::{Engine, Module, stubs, tools};
@@ -84,7 +84,8 @@ impl Placed {
         // An import needs at most one stub, and which ones do depends on where the memory will be.
         let targets = part.image.relocations.iter().map(|relocation| relocation.target);
         let hooks = part.module.constructors.len() + part.module.destructors.len();
-        let imports: HashSet<_> = targets.filter_map(import_of).collect();
+        let mut imports = Known::default();
+        targets.filter_map(import_of).for_each(|import| _ = imports.insert(import, (0, None)));
         let stubs = plan.reserve(Area::Code, (imports.len() + hooks) * stubs::JUMP_SIZE, 8);
         Self { offsets, stubs: stubs..stubs, variables: HashMap::default() }
     }

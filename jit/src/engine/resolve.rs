@@ -21,6 +21,9 @@ use crate::{Error, ErrorKind, Result};
 /// Symbols that the builder has tied to a definition, whatever their names.
 pub type Bindings = BTreeMap<Symbol, Definition>;
 
+/// The address of each import that has been asked for, and of its stub if it has one.
+pub type Known = HashMap<Import, (u64, Option<u64>)>;
+
 pub type Extras = fn(&str) -> Option<*const ()>;
 
 /// What the references of a batch have made it depend on.
@@ -42,8 +45,7 @@ pub struct Resolver<'a> {
     pub exports: &'a [Export],
     pub needs: &'a mut Needs,
     pub memory: &'a mut Unsealed,
-    /// The address of each import that has been asked for, and of its stub if it has one.
-    pub known: HashMap<Import, (u64, Option<u64>)>,
+    pub known: Known,
 }
 
 impl Resolver<'_> {

@@ -1,6 +1,5 @@
 //! Selects each stretch, and weaves its vector instructions in among the scalar nodes.
 
-use foldhash::HashMap;
 use index_vec::{IndexVec, index_vec};
 
 use super::super::Vectoriser;
@@ -33,9 +32,9 @@ pub struct Writer<'a> {
     room: usize,
     /// The nodes that the current block had.
     nodes: Vec<Value>,
-    replacements: HashMap<Value, Value>,
+    replacements: IndexVec<Value, Value>,
     /// For each edge that has been split, the one that now passes its arguments.
-    onward: HashMap<Edge, Edge>,
+    onward: IndexVec<Edge, Edge>,
 }
 
 impl<'a> Writer<'a> {
@@ -48,7 +47,9 @@ impl<'a> Writer<'a> {
     ) -> Self {
         let slots = index_vec![Slots::default(); packs.all.len()];
         let room = packs.all.iter().map(|pack| pack.lanes.len()).max().unwrap_or(0);
-        let (nodes, replacements, onward) = Default::default();
+        let function = &vectoriser.graph.function;
+        let (nodes, replacements, onward) =
+            (Default::default(), function.nodes.indices().collect(), function.edges.indices().collect());
         Self { vectoriser, cfg, stretches, packs, scalars, slots, room, nodes, replacements, onward }
     }
 
@@ -72,7 +73,7 @@ impl<'a> Writer<'a> {
         }
         let function = &mut self.vectoriser.graph.function;
         for block in self.cfg.order.iter().copied().chain((old_blocks..function.blocks.len()).map(Block::new)) {
-            update_operands(function, block, |_, value| self.replacements.get(&value).copied().unwrap_or(value));
+            update_operands(function, block, |_, value| self.replacements.get(value).copied().unwrap_or(value));
         }
         refused
     }
@@ -143,14 +144,14 @@ impl<'a> Writer<'a> {
 
     /// Puts a new block on an edge.
     fn split(&mut self, edge: Edge) -> Block {
-        let last = self.onward.get(&edge).copied().unwrap_or(edge);
+        let last = self.onward[edge];
         let function = self.function();
         let (block, target) = (function.add_block(), function.edges[last].target);
         let args = function.args(last).to_vec();
         Cursor::new(function, block).jump(target, &args);
         (function.edges[last].target, function.edges[last].args) = (block, Default::default());
         let next = function.blocks[block].exit.edge(0);
-        self.onward.insert(edge, next);
+        self.onward[edge] = next;
         block
     }
 
@@ -166,7 +167,9 @@ impl<'a> Writer<'a> {
         let mut attend = |emitter: &mut Emitter, is_due: &dyn Fn(&Chore) -> bool| {
             while let Some(chore) = chores.first().filter(|chore| is_due(chore)) {
                 emitter.place(chore.value);
-                self.replacements.extend((chore.replaces != Value::NONE).then_some((chore.replaces, chore.value)));
+                if chore.replaces != Value::NONE {
+                    self.replacements[chore.replaces] = chore.value;
+                }
                 chores = &chores[1..];
             }
         };
