@@ -2,7 +2,11 @@
 #include <alloca.h>
 #include <stdio.h>
 
+// A buffer that is only read needs no canary, so each address is kept here.
+static const volatile void *volatile shown;
+
 __attribute__((noinline)) static void show(const volatile unsigned char *buffer) {
+    shown = buffer;
     for (int i = 16; i == 16 || buffer[i - 1]; i++)
         printf("%02x ", buffer[i]);
     puts("");

@@ -1,4 +1,5 @@
-; A large canary takes the shared routines, and leaves its function a leaf.
+; Without V, a large canary takes the shared routines, and leaves its function a leaf.
+; cpu: rv64gc
 ; asm: call t0, .LcanaryFill
 ; asm: call t0, .LcanaryCheck
 ; asm-not: saved ra
