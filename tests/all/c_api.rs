@@ -23,6 +23,8 @@ fn c_programs_use_the_whole_header_with_either_library() {
         "-Wall",
         "-Werror",
         "-funwind-tables",
+        // The older kind of path comes before cargo's `LD_LIBRARY_PATH`, where a stale library may lie.
+        "-Wl,--disable-new-dtags",
         "-Xlinker",
         "-rpath",
         "-Xlinker",
