@@ -12,6 +12,9 @@ pub trait Order<T> {
         self.order_by(|x, y| key(x).cmp(&key(y)));
     }
 
+    /// The quickest of these.
+    fn order_by_number(&mut self, number: impl Fn(&T) -> u32);
+
     fn order(&mut self)
     where
         T: Ord,
@@ -25,6 +28,17 @@ impl<T> Order<T> for [T] {
     fn order_by(&mut self, compare: impl Fn(&T, &T) -> Ordering) {
         if self.len() > 1 {
             sort(self.len(), &mut (self, compare));
+        }
+    }
+
+    #[inline]
+    fn order_by_number(&mut self, number: impl Fn(&T) -> u32) {
+        if self.len() > 1 {
+            with_sources(|sources| {
+                sources.extend((0..).zip(&*self).map(|(index, item)| u64::from(number(item)) << 32 | index));
+                sources.sort_unstable();
+                permute(sources, |x, y| self.swap(x, y));
+            });
         }
     }
 }
@@ -47,25 +61,37 @@ impl<T, F: Fn(&T, &T) -> Ordering> Items for (&mut [T], F) {
 
 #[inline(never)]
 fn sort(len: usize, items: &mut dyn Items) {
-    thread_local!(static SPARE: Cell<Vec<usize>> = const { Cell::new(Vec::new()) });
-    // For each place, where its item is to come from.
+    with_sources(|sources| {
+        sources.extend(0..len as u64);
+        sources.sort_unstable_by(|&x, &y| items.compare(x as usize, y as usize).then(x.cmp(&y)));
+        permute(sources, |x, y| items.swap(x, y));
+    });
+}
+
+/// Lends an empty list, to say in its low halves where each place's item is to come from.
+#[inline]
+fn with_sources(work: impl FnOnce(&mut Vec<u64>)) {
+    thread_local!(static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) });
     let mut sources = SPARE.try_with(Cell::take).unwrap_or_default();
     sources.clear();
-    sources.extend(0..len);
-    sources.sort_unstable_by(|&x, &y| items.compare(x, y).then(x.cmp(&y)));
-    for start in 0..len {
+    work(&mut sources);
+    _ = SPARE.try_with(|spare| spare.set(sources));
+}
+
+#[inline]
+fn permute(sources: &mut [u64], mut swap: impl FnMut(usize, usize)) {
+    for start in 0..sources.len() {
         // The item from `start` is swapped along its cycle, and leaves each place settled.
         let mut place = start;
         loop {
-            let source = std::mem::replace(&mut sources[place], place);
+            let source = std::mem::replace(&mut sources[place], place as u64) as u32 as usize;
             if source == start {
                 break;
             }
-            items.swap(place, source);
+            swap(place, source);
             place = source;
         }
     }
-    _ = SPARE.try_with(|spare| spare.set(sources));
 }
 
 #[test]
@@ -73,9 +99,10 @@ fn it_agrees_with_the_standard_stable_sort() {
     let mut random = fastrand::Rng::with_seed(1);
     for len in 0..200 {
         let mut ours: Vec<_> = (0..len).map(|index| (random.u8(..20), index)).collect();
-        let mut theirs = ours.clone();
+        let (mut numbered, mut theirs) = (ours.clone(), ours.clone());
         ours.order_by_key(|pair| pair.0);
+        numbered.order_by_number(|pair| pair.0.into());
         theirs.sort_by_key(|pair| pair.0);
-        assert_eq!(ours, theirs);
+        assert_eq!([&ours, &numbered], [&theirs; 2]);
     }
 }

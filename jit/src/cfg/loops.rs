@@ -77,7 +77,7 @@ impl Cfg {
             return;
         }
         let visits = &self.search.visits;
-        self.search.headers.order_by_key(|&header| visits[header].number);
+        self.search.headers.order_by_number(|&header| visits[header].number);
         self.search.headers.dedup();
         self.nesting.members.reset(block_count, Member::default());
         self.nesting.side_entries.clear();

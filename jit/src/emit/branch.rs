@@ -3,6 +3,8 @@
 //! Branches start in a form that reaches the whole function, and shrink. Shrinking one never moves another out
 //! of reach, so the code is right after any number of rounds, and a few are enough: the time is linear.
 
+use std::hint::select_unpredictable;
+
 use index_vec::IndexVec;
 
 use super::compress::{compress_branch, is_short_test};
@@ -54,13 +56,11 @@ impl Branch {
     /// The shortest form, if the label is now this far from its start.
     #[inline]
     fn shortest(&self, distance: i32) -> Reach {
-        let shrunk =
-            |reach| distance - if distance > 0 { (self.size(self.reach) - self.size(reach)) as i32 } else { 0 };
+        let shrunk = |reach| distance - i32::from(distance > 0) * (self.size(self.reach) - self.size(reach)) as i32;
         let is_jump = self.skip == 0;
-        if self.skip < 4 && fits(shrunk(Reach::Compressed), if is_jump { 12 } else { 9 }) {
-            Reach::Compressed
-        } else if fits(shrunk(Reach::Plain), if is_jump { 21 } else { 13 }) {
-            Reach::Plain
+        let compresses = (self.skip < 4) & fits(shrunk(Reach::Compressed), if is_jump { 12 } else { 9 });
+        if fits(shrunk(Reach::Plain), if is_jump { 21 } else { 13 }) {
+            select_unpredictable(compresses, Reach::Compressed, Reach::Plain)
         } else if fits(shrunk(Reach::OverJump) - i32::from(self.skip), 21) {
             Reach::OverJump
         } else {

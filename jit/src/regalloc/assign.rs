@@ -6,9 +6,9 @@ use rvjit_abi::{Register, RegisterSet};
 use super::liveness::{Bundle, Cost, Liveness, Mention, Range};
 use super::occupancy::Occupancy;
 use super::queue::Queue;
-use super::registers::{self, COMPRESSIBLE};
+use super::registers;
 use crate::cfg::Loop;
-use crate::index::Table;
+use crate::index::{Sieve, Table};
 use crate::ir::Span;
 use crate::machine::{FRAME_SCRATCH, Label, Routine};
 use crate::order::Order;
@@ -137,11 +137,15 @@ impl Assignment {
         let prologues = if framed[0] { 1.0 } else { into_frame.map(|link| link.frequency).sum() };
         Assigner { routine, liveness, framed, state: self, saving_cost: 2.0 * prologues }.assign()?;
 
-        self.rescues.order_by_key(|rescue| u64::from(rescue.call) << 8 | rescue.register.index() as u64);
-        self.segments.order_by_key(|segment| u64::from(segment.bundle) << 32 | u64::from(segment.range.start));
-        for (index, segment) in self.segments.iter().enumerate().rev() {
-            let segments = &mut self.homes[segment.bundle as usize].segments;
-            *segments = Span { start: index as u32, len: segments.len + 1 };
+        self.rescues.order_by_number(|rescue| rescue.call);
+        self.segments.order_by_number(|segment| segment.bundle);
+        let mut start = 0;
+        for segments in self.segments.chunk_by_mut(|one, other| one.bundle == other.bundle) {
+            if !segments.is_sorted_by_key(|segment| segment.range.start) {
+                segments.order_by_number(|segment| segment.range.start);
+            }
+            self.homes[segments[0].bundle as usize].segments = Span::new(start..start + segments.len());
+            start += segments.len();
         }
         Ok(())
     }
@@ -174,18 +178,17 @@ impl Assignment {
 
 impl Assigner<'_> {
     fn assign(&mut self) -> Result<(), Crowded> {
-        let count = self.liveness.bundles.len();
-        for index in 0..count {
+        let (count, mut hinted, mut open) = (self.liveness.bundles.len(), Sieve::default(), Sieve::default());
+        while let Some(index) = hinted.next(count, |index| self.has_hint(index)) {
             self.follow_hint(index);
         }
         // Selection numbers registers from the last instruction backwards.
-        for index in (0..count).rev() {
-            if self.is_unassigned(index) {
-                if !self.assign_short(index) {
-                    self.enqueue(self.whole(index));
-                }
-            } else if self.liveness.bundles[index].in_loop & self.routine.is_constant(index) {
+        while let Some(turn) = open.next(count, |turn| self.wants_register(count - 1 - turn)) {
+            let index = count - 1 - turn;
+            if self.routine.is_constant(index) {
                 self.hoist_constant(self.whole(index));
+            } else if !self.assign_short(index) {
+                self.enqueue(self.whole(index));
             }
         }
 
@@ -207,16 +210,21 @@ impl Assigner<'_> {
     }
 
     #[inline]
-    fn is_unassigned(&self, index: usize) -> bool {
-        !self.liveness.bundles[index].ranges.is_empty() & self.state.homes[index].register.is_none()
+    fn wants_register(&self, index: usize) -> bool {
+        let bundle = &self.liveness.bundles[index];
+        !bundle.ranges.is_empty() & self.state.homes[index].register.is_none()
+            | bundle.in_loop & self.routine.is_constant(index)
+    }
+
+    #[inline]
+    fn has_hint(&self, index: usize) -> bool {
+        let bundle = &self.liveness.bundles[index];
+        (bundle.hint != Register::ZERO) & (bundle.hint != Register::RA) & !bundle.ranges.is_empty()
     }
 
     #[inline]
     fn follow_hint(&mut self, index: usize) {
         let bundle = &self.liveness.bundles[index];
-        if (bundle.hint == Register::ZERO) | (bundle.hint == Register::RA) | bundle.ranges.is_empty() {
-            return;
-        }
         let ranges = &self.liveness.ranges[bundle.ranges.range()];
         if ranges.iter().all(|&range| self.calls(range).is_empty())
             && self.time(ranges) <= MOST_IDLE * (bundle.cost.accesses + bundle.cost.transfers)
@@ -234,15 +242,15 @@ impl Assigner<'_> {
         if range.end - range.start > SHORT || !self.calls(range).is_empty() {
             return false;
         }
-        let candidates = &registers::class(self.routine.virtuals[index].float).volatile[..COMPRESSIBLE];
-        let friend = self.friend_register(index).filter(|register| candidates.contains(register));
-        self.state.homes[index].register = self.state.occupancy.take_first(friend, candidates, range);
+        let first = if self.routine.virtuals[index].float { Register::FA0 } else { Register::A0 };
+        let friend = self.friend_register(index).unwrap_or(Register::ZERO);
+        self.state.homes[index].register = self.state.occupancy.take_compressible(friend, first, range);
         self.state.homes[index].register.is_some()
     }
 
     #[inline]
     fn friend_register(&self, index: usize) -> Option<Register> {
-        let friend = self.liveness.bundles.get(self.liveness.bundles[index].friend as usize)?;
+        let friend = &self.liveness.bundles[self.liveness.bundles[index].friend as usize];
         self.state.homes[friend.leader as usize].register
     }
 

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::liveness::{Copy, Cost, Liveness, NO_INDEX, Range};
+use super::liveness::{Copy, Cost, Liveness, Range};
 use crate::ir::Span;
 use crate::machine::Routine;
 
@@ -60,7 +60,7 @@ impl Liveness {
             (follower.leader, follower.next_member, follower.ranges) = (to as u32, kept.next_member, Span::default());
             self.followers.push(from);
             let bundle = &mut self.bundles[to];
-            (bundle.ranges, bundle.next_member, bundle.friend) = (ranges, other.next_member, NO_INDEX);
+            (bundle.ranges, bundle.next_member, bundle.friend) = (ranges, other.next_member, to as u32);
             bundle.cost += other.cost;
             bundle.in_loop |= other.in_loop;
             bundle.suggest(other.hint, other.hint_weight);

@@ -43,7 +43,7 @@ impl Rewriter<'_> {
                 let (before, after) = points(self.routine, link);
                 found.borders.extend([(before, index), (after, index)]);
             }
-            found.borders.order_by_key(|border| border.0);
+            found.borders.order_by_number(|border| border.0);
         }
         for segment in &self.assignment.segments {
             let first = found.borders.partition_point(|border| border.0 < segment.range.start);
@@ -57,7 +57,8 @@ impl Rewriter<'_> {
                 (!stays && is_live(before) && is_live(after)).then_some((index, segment.bundle))
             }));
         }
-        found.crossings.order();
+        // They were found by bundle.
+        found.crossings.order_by_number(|crossing| crossing.0);
         found.crossings.dedup();
         for &(index, bundle) in &found.crossings {
             let link = &self.routine.links[index as usize];

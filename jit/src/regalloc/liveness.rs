@@ -7,6 +7,7 @@ use rvjit_abi::Register;
 use super::is_special;
 use super::trace::Tracer;
 use crate::cfg::Loop;
+use crate::index::Sieve;
 use crate::ir::Span;
 use crate::machine::{Format, Inst, Label, Move, Opcode, Operand, Routine};
 
@@ -86,7 +87,7 @@ pub struct Bundle {
     /// The real register that would save most moves, or `zero`.
     pub hint: Register,
     pub hint_weight: f32,
-    /// A value whose register would save a move or let an instruction compress.
+    /// A value whose register would save a move or let an instruction compress, or else itself.
     pub friend: u32,
     /// Whether any loop mentions it.
     pub in_loop: bool,
@@ -139,17 +140,18 @@ impl Liveness {
         self.scan(routine);
         self.ranges.clear();
         self.tracer.prepare(routine);
-        for (bundle, data) in self.bundles.iter_mut().zip(&routine.virtuals) {
-            let (first, extent) = (self.ranges.len(), bundle.extent);
-            if !data.recipe.is_empty() || extent.start == NO_INDEX {
-                continue;
-            }
-            if bundle.leaves_home {
-                let mentions = listed_mentions(&self.mentions, bundle);
-                self.tracer.trace(routine, (bundle.home, extent.start), mentions, &mut self.ranges);
-            } else {
-                self.ranges.push(Range { end: extent.end.max(extent.start + 1), ..extent });
-            }
+        // Each value that is defined gets its range at home, which is all for most.
+        self.ranges.extend((0..).zip(&mut self.bundles).map(|(index, bundle)| {
+            let Range { start, end } = bundle.extent;
+            bundle.ranges = Span { start: index, len: u32::from(start != NO_INDEX) };
+            Range { start, end: end.max(start.wrapping_add(1)) }
+        }));
+        let (bundles, mut sieve) = (&mut self.bundles[..], Sieve::default());
+        let leaves_home = |bundle: &Bundle| bundle.leaves_home & !bundle.ranges.is_empty();
+        while let Some(index) = sieve.next(bundles.len(), |index| leaves_home(&bundles[index])) {
+            let (bundle, first) = (&mut bundles[index], self.ranges.len());
+            let mentions = listed_mentions(&self.mentions, bundle);
+            self.tracer.trace(routine, (bundle.home, bundle.extent.start), mentions, &mut self.ranges);
             bundle.ranges = Span::new(first..self.ranges.len());
         }
         self.coalesce(routine);
@@ -166,7 +168,7 @@ impl Liveness {
             cost: Cost::default(),
             hint: Register::ZERO,
             hint_weight: 0.0,
-            friend: NO_INDEX,
+            friend: index,
             home: Label::NONE,
             extent: Range { start: NO_INDEX, end: 0 },
             leaves_home: false,
@@ -247,7 +249,7 @@ impl Liveness {
             (bundle.home, bundle.extent.start, bundle.defined_at_home) = (at.section, at.position, at.weight);
             bundle.in_loop = at.in_loop;
             bundle.cost = Mention { role: Role::Definition, ..at }.cost();
-            bundle.friend = inst.rs1.as_virtual().map_or(NO_INDEX, |source| source as u32);
+            bundle.friend = inst.rs1.as_virtual().unwrap_or(index) as u32;
         }
     }
 

@@ -1,8 +1,11 @@
 //! For each register, the points at which it is taken.
 
+use std::hint::select_unpredictable;
+
 use rvjit_abi::Register;
 
 use super::liveness::Range;
+use super::registers::COMPRESSIBLE;
 use crate::index::Table;
 
 /// Below this many points, scanning the words is as quick as keeping a summary of them.
@@ -66,7 +69,7 @@ impl Occupancy {
     pub fn first_free(&self, candidates: impl IntoIterator<Item = Register>, ranges: &[Range]) -> Option<Register> {
         // The first word alone rules most of them out.
         let [(first, head), (last, tail)] = ends(ranges[0]);
-        let (words, mask) = (&self.words[first], if first == last { head & tail } else { head });
+        let (words, mask) = (&self.words[first], select_unpredictable(first == last, head & tail, head));
         candidates.into_iter().find(|&register| words[register.index()] & mask == 0 && self.is_free(register, ranges))
     }
 
@@ -94,21 +97,17 @@ impl Occupancy {
         }
     }
 
-    /// Takes `preferred`, or else the first of `candidates`, that is free over a range of at most 64 points.
+    /// Takes one of the compressible registers from `lowest` up that is free over a range of at most 64 points:
+    /// `preferred` if that is one, and otherwise the highest.
     #[inline]
-    pub fn take_first(
-        &mut self,
-        preferred: Option<Register>,
-        candidates: &[Register],
-        range: Range,
-    ) -> Option<Register> {
-        let [(first, mut head), (last, mut tail)] = ends(range);
-        if first == last {
-            (head, tail) = (head & tail, 0);
-        }
-        let (low, high) = (&self.words[first], &self.words[last]);
-        let is_free = |register: &Register| low[register.index()] & head | high[register.index()] & tail == 0;
-        let register = preferred.filter(is_free).or_else(|| candidates.iter().copied().find(is_free))?;
+    pub fn take_compressible(&mut self, preferred: Register, lowest: Register, range: Range) -> Option<Register> {
+        let [(first, head), (last, tail)] = ends(range);
+        let (head, tail) = select_unpredictable(first == last, (head & tail, 0), (head, tail));
+        let [low, high] = [first, last].map(|word| &self.words[word][lowest.index()..][..COMPRESSIBLE]);
+        let free = (0..COMPRESSIBLE).map(|index| u64::from(low[index] & head | high[index] & tail == 0) << index);
+        let free = free.sum::<u64>() << lowest.index();
+        let is_kept = free >> preferred.index() & 1 != 0;
+        let register = select_unpredictable(is_kept, preferred, Register::new(free.checked_ilog2()?));
         self.words[first][register.index()] |= head;
         self.words[last][register.index()] |= tail;
         self.summarise(register, range);

@@ -116,7 +116,7 @@ impl Assigner<'_> {
         }
         mentions[start..].reverse();
         if !mentions[start..].is_sorted_by_key(|mention| mention.section) {
-            mentions[start..].order_by_key(|mention| mention.section);
+            mentions[start..].order_by_number(|mention| mention.section.raw());
         }
         Span::new(start..mentions.len())
     }

@@ -201,7 +201,7 @@ impl<'a> Selector<'a> {
     /// Computes a value into `rd`, extended as its users expect.
     fn select_value(&mut self, value: Value, rd: Operand) {
         let (node, form) = (self.node(value), self.form(value));
-        if node.op == Op::Load && self.load_piecemeal(value) {
+        if self.load_piecemeal(value) {
             return;
         }
         let (mut inst, natural) = self.compute(node, form);
@@ -314,12 +314,12 @@ impl<'a> Selector<'a> {
     /// Whether a value is better computed at its one use, which is far down its block or a few branches further on.
     fn should_sink(&self, value: Value) -> bool {
         let (home, op) = (self.function.homes[value], self.node(value).op);
-        if !op.is_pure() || op == Op::ThreadLocal || self.sunk == MOST_SUNK || !self.used_once(value) {
+        let is_far = (home != self.block) | (self.root.index() > value.index() + FAR);
+        if !(is_far & op.is_pure() & self.used_once(value)) || op == Op::ThreadLocal || self.sunk == MOST_SUNK {
             return false;
         }
         if home == self.block {
-            return self.root.index() > value.index() + FAR
-                && self.function.operands(value).iter().all(|&operand| self.is_at_hand(operand));
+            return self.function.operands(value).iter().all(|&operand| self.is_at_hand(operand));
         }
         let mut block = self.block;
         for _ in 0..MOST_SUNK {
