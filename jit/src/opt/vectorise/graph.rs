@@ -19,12 +19,22 @@ pub struct Widening {
     pub step: Value,
 }
 
+/// Whether a rule may look through a value from outside the graph, and use its operands.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Outsiders {
+    #[default]
+    Open,
+    /// No: those may be lanes that are no longer computed as scalars.
+    Sealed,
+}
+
 #[derive(Default)]
 pub struct Graph {
     /// On loan while its loops are looked at.
     pub function: Function,
     pub widenings: Vec<Widening>,
     first: usize,
+    outsiders: Outsiders,
     facts: Vec<Facts>,
     /// By the bits of each node, which hash faster than its fields.
     known: HashMap<u128, Value>,
@@ -33,8 +43,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn begin(&mut self) {
-        self.first = self.function.nodes.len();
+    pub fn begin(&mut self, outsiders: Outsiders) {
+        (self.first, self.outsiders) = (self.function.nodes.len(), outsiders);
         self.facts.clear();
         self.known.clear();
         self.widenings.clear();
@@ -55,8 +65,11 @@ impl Graph {
         value.index().checked_sub(self.first)
     }
 
+    /// A sealed value shows as a parameter.
     pub fn node(&self, value: Value) -> Node {
-        self.function.nodes[value]
+        let node = self.function.nodes[value];
+        let is_sealed = self.outsiders == Outsiders::Sealed && self.index(value).is_none() && !node.op.floats();
+        if is_sealed { Node::param(node.ty, 0) } else { node }
     }
 
     pub fn ty(&self, value: Value) -> Type {

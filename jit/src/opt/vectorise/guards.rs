@@ -129,7 +129,9 @@ impl Prover<'_> {
             for (before, earlier) in accesses[..index].iter().enumerate() {
                 let is_swapped = later.turn < earlier.turn;
                 let matters = (earlier.is_store || later.is_store) && earlier.turn != later.turn;
-                if matters && (is_swapped || !promised) && (has_cells || earlier.is_needed(self.graph)) {
+                // The promise says nothing of the order within an iteration.
+                let is_moved = is_swapped || earlier.is_speculated() || later.is_speculated();
+                if matters && (is_moved || !promised) && (has_cells || earlier.is_needed(self.graph)) {
                     let (first, second) = if is_swapped { (index, before) } else { (before, index) };
                     self.order(self.guards.places[first], self.guards.places[second], is_swapped)?;
                 }
@@ -183,8 +185,9 @@ impl Prover<'_> {
             Base::Slot(_) => true,
             Base::Symbol(_) => false,
             Base::Value(value) => {
-                let is_foreign = matches!(function.nodes[value].op, Op::Load | Op::Call);
-                !is_foreign && function.homes[value] != Block::ENTRY && !function.slots.is_empty()
+                let op = function.nodes[value].op;
+                let is_argument = op == Op::Param && function.homes[value] == Block::ENTRY;
+                !is_argument && !matches!(op, Op::Load | Op::Call) && !function.slots.is_empty()
             }
         }
     }

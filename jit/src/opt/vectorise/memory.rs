@@ -85,6 +85,11 @@ impl Access {
         matches!(self.address, Address::Fixed(_))
     }
 
+    /// Whether it is made before the loop, although only some iterations would make it.
+    pub fn is_speculated(&self) -> bool {
+        self.is_fixed() && self.mask != Value::NONE
+    }
+
     /// Whether the new code makes it, once uses are counted.
     pub fn is_needed(&self, graph: &Graph) -> bool {
         self.is_store || self.is_fixed() || graph.facts(self.value).uses > 0

@@ -38,7 +38,7 @@ use self::allocate::Allocator;
 use self::body::{Body, Reader};
 use self::carried::{Role, Roles};
 use self::escapes::Escapes;
-use self::graph::Graph;
+use self::graph::{Graph, Outsiders};
 use self::guards::{Guards, MAX_GUARDED_COUNT, Prover, UNBOUNDED};
 use self::outline::Outline;
 use self::program::{Program, Register};
@@ -86,7 +86,7 @@ impl Vectoriser {
         std::mem::swap(function, &mut self.graph.function);
         // Later loops go first, so that an edge into one is redirected before it is copied.
         for region in cfg.loops.indices().skip(1).rev() {
-            self.graph.begin();
+            self.graph.begin(Outsiders::Open);
             let verdict = self.vectorise(declarations, cfg, region).inspect_err(|_| self.graph.abandon());
             self.verdicts.push(verdict);
         }
@@ -113,9 +113,10 @@ impl Vectoriser {
         let trips = Trips::of(&mut self.graph, self.body.continues)?;
         self.roles.assign(&mut self.graph, &self.body, declarations, outline.tests_last())?;
         self.body.count_uses(&mut self.graph);
-        // Guards that hold for this count hold for one less too.
-        let can_finish = trips.is_exact && outline.tests_last() && !self.roles.roles.contains(&Role::Overwritten);
-        let count = self.graph.add_constant(trips.count, can_finish.into());
+        // The guards cover one more iteration if vectors may run it, or if it will find a cell stale in memory.
+        let leaves_stale = self.roles.roles.contains(&Role::Overwritten);
+        let can_finish = trips.is_exact && outline.tests_last() && !leaves_stale;
+        let count = self.graph.add_constant(trips.count, (can_finish || leaves_stale).into());
         self.prove(declarations, &outline, count, trips.assumes)?;
         if !self.guards.fences.is_empty() && self.roles.roles.contains(&Role::Previous) {
             return Err(UNBOUNDED);

@@ -239,7 +239,8 @@ impl Translator<'_> {
     }
 
     fn reduce(&mut self, root: Value, start: Value, is_ordered: bool, terms: Value, count: usize) {
-        let (Node { op, ty, .. }, terms, mask) = (self.graph.node(root), self.widen(terms), self.first_lanes(count));
+        let (Node { op, ty, .. }, terms, mask) =
+            (self.graph.function.nodes[root], self.widen(terms), self.first_lanes(count));
         [terms, mask].into_iter().for_each(|input| self.graph.mention(input));
         let output = self.graph.unknown(if ty.is_float() { ty } else { Type::WORD }, true);
         self.task(Task::Reduce { op, is_ordered, terms, mask, start, output });

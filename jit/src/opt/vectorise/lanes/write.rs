@@ -4,6 +4,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::super::Vectoriser;
 use super::super::emit::Emitter;
+use super::super::graph::Outsiders;
 use super::super::program::{Input, Phase, Register, Step};
 use super::super::select::Selector;
 use super::LEAST_BYTES;
@@ -89,7 +90,7 @@ impl<'a> Writer<'a> {
         if own.is_empty() {
             return Some(Vec::new());
         }
-        graph.begin();
+        graph.begin(Outsiders::Sealed);
         body.accesses.clear();
         let (stretches, packs, scalars, room) = (self.stretches, self.packs, self.scalars, self.room);
         let slots = &mut self.slots;
@@ -198,7 +199,7 @@ impl<'a> Writer<'a> {
             done += due;
             attend(&mut emitter, &|chore| (chore.phase, chore.turn) == (Phase::Strip, turn));
             if let Some(&value) = self.nodes.get((turn as usize).wrapping_sub(1)) {
-                let node = emitter.graph.node(value);
+                let node = emitter.graph.function.nodes[value];
                 if node.op != Op::Store || self.scalars.fates[value] != Fate::Replaced {
                     emitter.append(value, node, data.block);
                 }
