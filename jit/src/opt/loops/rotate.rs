@@ -33,7 +33,8 @@ impl Rotator {
             let header = cfg.loops[region].header;
             let exit = function.blocks[header].exit;
             let top = split(function, exit.edge(staying));
-            function.blocks[top].independent = std::mem::take(&mut function.blocks[header].independent);
+            let independent = std::mem::take(&mut function.blocks[header].independent);
+            function.blocks[top].independent = independent && can_change_iteration(function, header);
             let guard = copier.copy(function, header, exit);
             split(function, function.blocks[guard].exit.edge(staying));
             for from in cfg.predecessors(header).iter().filter(|from| !cfg.contains(region, from.block)) {
@@ -41,6 +42,16 @@ impl Rotator {
             }
         }
     }
+}
+
+/// Whether independent iterations stay so when a block of each moves to the one before: all that it may do to memory
+/// is read at fixed addresses, which every iteration does and so none writes.
+fn can_change_iteration(function: &Function, block: Block) -> bool {
+    let mut nodes = function.body(block).iter().map(|&value| &function.nodes[value]);
+    nodes.all(|node| match node.op {
+        Op::Load => matches!(function.nodes[node.args[0]].op, Op::Slot | Op::Symbol),
+        _ => !node.has_effect(),
+    })
 }
 
 /// If a loop is worth rotating, which edge of its header stays in it.
