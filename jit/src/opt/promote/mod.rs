@@ -62,7 +62,9 @@ impl Promoter {
         self.survey(function, cfg);
         let split = self.candidates > 0 && self.split_bulk_operations(function);
         if split {
+            // The first survey gave up some slots for operations that are gone now, and their copies are still whole.
             self.survey(function, cfg);
+            self.keep_copied_slots(function);
         }
         if self.candidates == 0 || !self.cut_pieces(function, variables) {
             return split;

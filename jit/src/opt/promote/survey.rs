@@ -39,6 +39,18 @@ impl Promoter {
         self.fields.order();
     }
 
+    /// Gives up the slots that are copied or filled.
+    pub(super) fn keep_copied_slots(&mut self, function: &mut Function) {
+        while let Some(block) = self.bulk_blocks.pop() {
+            for index in 0..function.body(block).len() {
+                let node = function.nodes[function.body(block)[index]];
+                if matches!(node.op, Op::MemCopy | Op::MemMove | Op::MemSet) {
+                    node.args.into_iter().for_each(|operand| self.escape(function, operand));
+                }
+            }
+        }
+    }
+
     #[inline]
     fn inspect(&mut self, function: &mut Function, block: Block, value: Value) {
         let node = function.nodes[value];
