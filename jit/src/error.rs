@@ -108,9 +108,9 @@ impl Error {
     pub fn in_text(mut self, text: &[u8]) -> Self {
         self.0.position = self.offset().map(|offset| {
             let before = &text[..offset.min(text.len())];
-            let lines = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before).split(|&byte| byte == b'\n');
-            let (line, start) = (1..).zip(lines).last().unwrap_or_default();
-            Position { line, column: 1 + String::from_utf8_lossy(start).chars().count() }
+            let before = before.strip_prefix("\u{feff}".as_bytes()).unwrap_or(before);
+            let (line, start) = (2..).zip(line_starts(before)).last().unwrap_or((1, 0));
+            Position { line, column: 1 + String::from_utf8_lossy(&before[start..]).chars().count() }
         });
         self
     }
@@ -140,6 +140,11 @@ impl Error {
     pub fn offset(&self) -> Option<usize> {
         self.0.offset.map(|offset| offset as usize)
     }
+}
+
+/// Where each line but the first starts. A line ends with LF, CR LF or CR.
+pub fn line_starts(text: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr2_iter(b'\n', b'\r', text).filter(|&end| !text[end..].starts_with(b"\r\n")).map(|end| end + 1)
 }
 
 impl fmt::Display for Error {

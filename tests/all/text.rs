@@ -58,6 +58,8 @@ fn malformed_functions() {
         ("%5 = add i32 1, 2\n^%4 = add i32 1, 2", "out of order"),
         ("%y = add i32 1, 2\n^next: ret i32 0", "lacks a terminator"),
         ("%y = add i32 1, 2", "lacks a terminator"),
+        ("ret i32 0 ^/*/", "this comment is never closed"),
+        ("ret i32 ^/ 0", "found `/`"),
         ("br label ^%entry", "entry block"),
         ("^%y = store i32 0, ptr %p", "no result"),
         ("^frobnicate i32 %x", "expected an instruction, found `frobnicate`"),
@@ -205,6 +207,7 @@ fn how_a_file_was_saved_changes_nothing() {
         let variants = [
             clean.replace('\n', "\r\n"),
             clean.replace('\n', "\r"),
+            format!("/* \" */{}", clean.replace("{\n", "{ /* ;\n }) \" / * */\n").replace(" = ", " /**/=/*(*/ ")),
             format!("\u{feff}{clean}"),
             clean.replace("\n  ", "\n\t").replace(" = ", "\t=\t"),
             clean.replace('\n', "  ; } \"naïve\" — 注釈 {\" \n\n"),

@@ -48,20 +48,29 @@ impl Input {
         }
     }
 
-    /// Words an error as `FILE:LINE:COLUMN`, and shows that line.
+    /// Words an error as `FILE:LINE:COLUMN`, and shows that line if it is text.
     pub fn blame(&self, error: rvjit::Error) -> Failure {
         let error = error.in_text(self.text());
         let Some(Position { line, column }) = error.position() else {
             return Failure::new(format_args!("{}: {}", self.name, error.message()));
         };
-        let bytes = self.text().split(|&byte| byte == b'\n').nth(line - 1).unwrap_or_default();
-        let source = String::from_utf8_lossy(bytes);
-        let source = source.trim_start_matches('\u{feff}').trim_end_matches('\r');
+        let heading = format!("{}:{line}:{column}: error: {}\n", self.name, error.message());
+        let source = String::from_utf8_lossy(line_around(self.text(), error.offset().unwrap_or(0)));
+        let source = source.trim_start_matches('\u{feff}');
+        if source.contains(|char: char| char.is_control() && char != '\t') {
+            return Failure(heading);
+        }
         let offset = source.char_indices().nth(column - 1).map_or(source.len(), |(offset, _)| offset);
         let snippet = Snippet::source(source).line_start(line).annotation(AnnotationKind::Primary.span(offset..offset));
         let shown = Renderer::plain().render(&[Group::with_level(Level::ERROR).element(snippet)]);
-        Failure(format!("{}:{line}:{column}: error: {}\n{shown}\n", self.name, error.message()))
+        Failure(format!("{heading}{shown}\n"))
     }
+}
+
+fn line_around(text: &[u8], offset: usize) -> &[u8] {
+    let ends_line = |byte: &u8| matches!(byte, b'\n' | b'\r');
+    let start = text[..offset.min(text.len())].iter().rposition(ends_line).map_or(0, |end| end + 1);
+    text[start..].split(ends_line).next().unwrap_or_default()
 }
 
 fn load(file: File) -> io::Result<Text> {

@@ -20,7 +20,7 @@ static CLASSES: [u8; 256] = {
         classes[byte as usize] = match byte {
             b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'.' | b'$' | b'-' => WORD,
             b' ' | b'\t' | b'\r' | b'\n' => BLANK,
-            b';' => BLANK | GROUPING,
+            b';' | b'/' => BLANK | GROUPING,
             b'(' | b')' | b'{' | b'}' | b'"' => GROUPING,
             _ => 0,
         };
@@ -306,6 +306,7 @@ impl<'s> Lexer<'s> {
             match self.peek() {
                 b'"' => _ = self.raw_string()?,
                 b';' => self.advance(0),
+                b'/' => self.skip_slash()?,
                 bracket => {
                     depth = if matches!(bracket, b'(' | b'{') { depth + 1 } else { depth.saturating_sub(1) };
                     self.advance(1);
@@ -317,17 +318,29 @@ impl<'s> Lexer<'s> {
         }
     }
 
-    /// Takes a function's body from its opening brace, looking only at lines that hold a brace.
+    /// Takes the slash that is next, with the comment that it may open.
+    fn skip_slash(&mut self) -> Result<()> {
+        let rest = if self.peek_at(1) == b'*' { after_block_comment(self.rest) } else { self.rest.get(1..) };
+        self.rest = rest.ok_or_else(|| invalid(self.at(), "this comment is never closed"))?;
+        Ok(())
+    }
+
+    /// Takes a function's body from its opening brace, looking only at lines that hold a brace or a slash.
     pub fn skip_body(&mut self) -> Result<()> {
         let (start, mut depth) = (self.at(), 0usize);
-        while let Some(distance) = memchr::memchr2(b'{', b'}', self.rest) {
+        while let Some(distance) = memchr::memchr3(b'{', b'}', b'/', self.rest) {
             let from_brace = self.rest.len() - distance;
             self.rest = &self.rest[memchr::memrchr(b'\n', &self.rest[..distance]).unwrap_or(0)..];
             // A string or a comment that starts earlier on the line may hide it.
             while let Some(distance) = self.rest.len().checked_sub(from_brace) {
                 let Some(distance) = memchr::memchr2(b'"', b';', &self.rest[..distance]) else {
-                    depth = if self.rest[distance] == b'{' { depth + 1 } else { depth.saturating_sub(1) };
-                    self.advance(distance + 1);
+                    self.rest = &self.rest[distance..];
+                    if self.peek() == b'/' {
+                        self.skip_slash()?;
+                        break;
+                    }
+                    depth = if self.peek() == b'{' { depth + 1 } else { depth.saturating_sub(1) };
+                    self.advance(1);
                     if depth == 0 {
                         return Ok(());
                     }
@@ -362,9 +375,17 @@ fn without_blanks(mut text: &[u8]) -> &[u8] {
             }
             [b'\t' | b'\r' | b'\n', ..] => &text[1..],
             [b';', ..] => &text[memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())..],
+            [b'/', b'*', ..] if let Some(rest) = after_block_comment(text) => rest,
             _ => return text,
         };
     }
+}
+
+/// What follows the `/* */` comment that starts `text`, if that is closed.
+#[cold]
+fn after_block_comment(text: &[u8]) -> Option<&[u8]> {
+    let inside = &text["/*".len()..];
+    Some(&inside[memchr::memmem::find(inside, b"*/")? + "*/".len()..])
 }
 
 /// The number of up to seven digits that starts `text`, and what follows it. One near the end is not found.

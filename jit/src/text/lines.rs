@@ -4,17 +4,18 @@
 //! understood is no error, and gives no line.
 
 use foldhash::HashMap;
-use memchr::{memchr_iter, memmem};
+use memchr::memmem;
 
 use super::lexer::Lexer;
 use super::{Positions, Reader};
+use crate::error::line_starts;
 use crate::ir::{Line, Lines, Module};
 
 struct Finder<'r, 's> {
     reader: &'r Reader<'s>,
     lines: Lines,
-    /// The offset of each line feed, unless the text has debug information.
-    line_feeds: Option<Vec<usize>>,
+    /// Where each line but the first starts, unless the text has debug information.
+    line_starts: Option<Vec<usize>>,
     /// What the node at a place has led to, since many instructions may name one long node.
     locations: HashMap<u32, Option<Line>>,
     scopes: HashMap<u32, Option<u32>>,
@@ -26,9 +27,9 @@ impl Reader<'_> {
     pub(super) fn with_lines(mut self, source: &[u8]) -> Module {
         let (mut module, positions) = (std::mem::take(&mut self.module), self.positions.take().unwrap_or_default());
         let has_locations = memmem::find(source, b"!DILocation(").is_some();
-        let line_feeds = (!has_locations).then(|| memchr_iter(b'\n', source).collect());
+        let starts = (!has_locations).then(|| line_starts(source).collect());
         let (lines, locations, scopes, files) = Default::default();
-        let mut finder = Finder { reader: &self, lines, line_feeds, locations, scopes, files };
+        let mut finder = Finder { reader: &self, lines, line_starts: starts, locations, scopes, files };
         for (function, Positions { nodes, exits, end }) in module.functions.iter_mut().zip(positions) {
             let mut starts: Vec<_> = nodes.iter().chain(&exits).copied().chain([end]).collect();
             starts.sort_unstable();
@@ -47,8 +48,8 @@ impl Reader<'_> {
 impl<'s> Finder<'_, 's> {
     /// The line of the instruction that this part of the text starts with.
     fn line(&mut self, source: &[u8], start: u32, end: u32) -> Option<Line> {
-        if let Some(line_feeds) = &self.line_feeds {
-            let (file, before) = (self.lines.file(""), line_feeds.partition_point(|&at| at < start as usize));
+        if let Some(line_starts) = &self.line_starts {
+            let (file, before) = (self.lines.file(""), line_starts.partition_point(|&at| at <= start as usize));
             return Some(self.lines.line(file, before as u32 + 1));
         }
         let attachment = memmem::find(&source[start as usize..end as usize], b"!dbg")?;

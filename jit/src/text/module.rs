@@ -122,7 +122,8 @@ impl<'s> Reader<'s> {
                 invalid(at, format_args!("this is machine code; make LLVM IR with `{CLANG}`"))
             }
             [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => unsupported(at, "text in UTF-16; save it as UTF-8"),
-            rest if matches!(rest, [b'#', ..] | [b'/', b'/' | b'*', ..])
+            [b'/', b'*', ..] => invalid(at, "this comment is never closed"),
+            rest if matches!(rest, [b'#', ..] | [b'/', b'/', ..])
                 || c_words.any(|word| word.as_bytes() == self.lexer.peek_word()) =>
             {
                 invalid(at, format_args!("this looks like C source, not LLVM IR; translate it with `{CLANG}`"))
