@@ -119,11 +119,14 @@ impl FromStr for Cpu {
         let mut letters = String::from(implied);
         for part in rest.split('_') {
             let (short, long) = part.split_at(part.find(['z', 's', 'x']).unwrap_or(part.len()));
-            letters.extend(short.split_inclusive(char::is_numeric).flat_map(single_letters));
+            // The drafts of V are another instruction set.
+            let short = short.replace("v0p", "0p");
+            let named: String = short.split_inclusive(char::is_numeric).flat_map(single_letters).collect();
+            if let Some(unknown) = named.find(|letter| !"gimafdqcbvh".contains(letter)) {
+                return Err(ParseCpuError::Unknown(format!("{}{long}", &named[unknown..])));
+            }
+            letters += &named;
             cpu |= long_extension(without_version(long))?;
-        }
-        if let Some(unknown) = letters.chars().find(|&letter| !"gimafdqcbvh".contains(letter)) {
-            return Err(ParseCpuError::Unknown(unknown.into()));
         }
         let letters = letters.replace('g', "imafd");
         if let Some(missing) = "imafdc".chars().find(|&letter| !letters.contains(letter)) {
@@ -181,6 +184,9 @@ mod tests {
             ("rv64gcb", BIT_MANIPULATION),
             ("rv64i2p1_m2p0_a2p1_f2p2_d2p2_c2p0_zicsr2p0_zbb1p0_zicbop1", Cpu::ZBB),
             ("rv64imafdc_zve32x_zvl128b_zic64b_sscofpmf_xtheadvector", Cpu::empty()),
+            ("rv64gcv0p7_zfh", Cpu::empty()),
+            ("rv64gc_v0p7", Cpu::empty()),
+            ("rv64gcv1p0", Cpu::V),
             ("rva20u64", Cpu::empty()),
             ("rva22u64_v", BIT_MANIPULATION | Cpu::V),
             ("rva23u64", Cpu::all()),
@@ -198,6 +204,7 @@ mod tests {
             ("rv64g", ParseCpuError::Lacks('c')),
             ("rv64imac", ParseCpuError::Lacks('f')),
             ("rv64gc_zbq", ParseCpuError::Unknown("zbq".into())),
+            ("rv64gc_zbb_typo", ParseCpuError::Unknown("typo".into())),
             ("rv64gcé", ParseCpuError::Unknown("é".into())),
         ] {
             assert_eq!(name.parse::<Cpu>(), Err(error), "{name}");
