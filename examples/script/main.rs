@@ -29,7 +29,9 @@ fn run() -> Result<(), Box<dyn Error + Send + Sync>> {
     let mode = arguments.next_if(|argument| argument == "--interpret" || argument == "--gdb").unwrap_or_default();
     let (name, text) = match &Vec::from_iter(arguments)[..] {
         [] => ("demo.script".into(), DEMO.into()),
-        [file] => (file.clone(), std::fs::read_to_string(file).map_err(|cause| format!("{file}: {cause}"))?),
+        [file] if !file.starts_with('-') => {
+            (file.clone(), std::fs::read_to_string(file).map_err(|cause| format!("{file}: {cause}"))?)
+        }
         _ => return Err("usage: script [--interpret | --gdb] [FILE]".into()),
     };
     let tools = if mode == "--gdb" { Tools::GDB } else { Tools::empty() };

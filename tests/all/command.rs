@@ -1,8 +1,8 @@
 //! The `rvjit` command as a program among others: files, pipes, messages and statuses.
 
 use std::fmt::Write;
-use std::fs::{self, File};
-use std::os::unix::fs::symlink;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
@@ -31,7 +31,7 @@ fn each_form_is_written() {
 fn an_error_shows_its_place() {
     let folder = Folder::new();
     let text = "define i32 @f() {\n\t%\"é\" = frobnicate i32 1\n}\n";
-    for text in [text.into(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+    for text in [text.into(), format!("\u{feff}{}", text.replace('\n', "\r\n")), text.replace('\n', "\r")] {
         let input = folder.write("bad.ll", text);
         let outcome = compile(&input, "asm").outcome();
         assert_eq!((outcome.status, &*outcome.stdout), (Some(1), ""));
@@ -82,6 +82,25 @@ fn output_is_replaced_whole_or_not_at_all() {
     assert!(compile(&good, "asm").args(["-o", "/dev/stdout"]).stdout_text().contains("main:"));
     let outcome = compile(&good, "asm").arg("-o").arg(folder.path("no/such")).outcome();
     assert!(outcome.status == Some(1) && outcome.stderr.contains("no/such: No such file"), "{outcome:?}");
+}
+
+#[test]
+fn output_spares_the_input_and_keeps_links_and_modes() {
+    let folder = Folder::new();
+    let (input, link, out) = (folder.write("in.ll", ANSWER), folder.path("link"), folder.path("out"));
+    symlink("in.ll", folder.path("alias")).unwrap();
+    for (name, same) in [(&*input, "in.ll"), (&*input, "alias"), (Path::new("-"), "in.ll")] {
+        let outcome =
+            compile(name, "obj").arg("-o").arg(folder.path(same)).stdin(File::open(&input).unwrap()).outcome();
+        assert!(outcome.status == Some(1) && outcome.stderr.contains("is the input too"), "{outcome:?}");
+        assert_eq!(fs::read_to_string(&input).unwrap(), ANSWER);
+    }
+    symlink("out", &link).unwrap();
+    compile(&input, "asm").arg("-o").arg(&link).stdout_text();
+    assert!(link.is_symlink() && fs::read_to_string(&out).unwrap().contains("main:"));
+    fs::set_permissions(&out, Permissions::from_mode(0o666)).unwrap();
+    compile(&input, "obj").arg("-o").arg(&out).stdout_text();
+    assert_eq!(out.metadata().unwrap().permissions().mode() & 0o777, 0o666);
 }
 
 #[test]

@@ -122,5 +122,5 @@ fn each_loop_gets_a_remark() {
     let [first, second] = lines.lines().collect::<Vec<_>>()[..] else { panic!("{lines}") };
     assert!(first.starts_with("f: loop 1: vectorised with e32, m8, from "), "{first}");
     assert_eq!(second, "f: loop 2: not vectorised: an iteration depends on an earlier one through memory");
-    assert_eq!(remarks("--cpu=rv64gc"), "");
+    assert_eq!(remarks("--cpu=rv64gc"), "no loop is vectorised: the CPU, rv64gc, has no V\n");
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
@@ -115,10 +116,17 @@ pub enum Form {
 
 impl Code {
     /// Has the vectoriser's remarks printed, if they were asked for.
-    pub fn show_remarks(&self) {
-        if self.remarks {
+    pub fn show_remarks(&self, form: Option<Form>) {
+        if !self.remarks {
+            return;
+        }
+        if !self.cpu.contains(Cpu::V) {
+            _ = writeln!(io::stderr(), "no loop is vectorised: the CPU, {}, has no V", self.cpu);
+        } else if form == Some(Form::Ir) {
+            _ = writeln!(io::stderr(), "no loop is vectorised: `--emit ir` shows the scalar code");
+        } else {
             let lines = tracing_subscriber::fmt().without_time().with_level(false).with_target(false);
-            let lines = lines.with_max_level(LevelFilter::DEBUG).with_writer(std::io::stderr).finish();
+            let lines = lines.with_max_level(LevelFilter::DEBUG).with_writer(io::stderr).finish();
             lines.with(Targets::new().with_target(rvjit::REMARKS, LevelFilter::DEBUG)).init();
         }
     }

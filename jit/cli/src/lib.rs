@@ -31,11 +31,16 @@ pub fn main() -> c_int {
 }
 
 fn run(Run { files, libraries, code, jobs, tools, args }: Run) -> Result<(), Failure> {
-    code.show_remarks();
+    code.show_remarks(None);
     let tools = tools.into_iter().map(Tools::from).collect();
     let engine = Engine::with_options(Options { tools, share_pages: false, ..code.options(jobs) })?;
     engine.check_host()?;
-    let inputs = files.iter().map(|path| Input::open(path)).collect::<Result<Vec<_>, _>>()?;
+    let inputs = files.iter().enumerate().map(|(index, path)| {
+        let may_be_argument = index > 0 && path.extension() != Some("ll".as_ref());
+        let hint = if may_be_argument { "note: the program's own arguments go after `--`\n" } else { "" };
+        Input::open(path).map_err(|failure| Failure(failure.0 + hint))
+    });
+    let inputs = inputs.collect::<Result<Vec<_>, _>>()?;
     let modules = inputs.iter().map(|input| {
         engine
             .compile(input.text())
@@ -73,9 +78,9 @@ fn name_program(path: &CString) {
 
 fn compile(Compile { file, code, jobs, emit, output, time }: Compile) -> Result<(), Failure> {
     let start = Instant::now();
-    code.show_remarks();
+    code.show_remarks(Some(emit));
     let input = Input::open(&file)?;
-    let mut output = Output::new(output, emit)?;
+    let mut output = Output::new(output, emit, &file)?;
     heap::prepare(input.text().len());
     let source = Source::read(input.text()).map_err(|error| input.blame(error))?.timed(time);
     input.release();

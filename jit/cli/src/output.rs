@@ -1,6 +1,6 @@
 //! Where `compile` writes. A regular file is replaced whole, or is left as it was.
 
-use std::fs::{self, File};
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
@@ -25,11 +25,20 @@ struct Open {
 }
 
 impl Output {
-    pub fn new(path: Option<PathBuf>, form: Form) -> Result<Self, Failure> {
+    pub fn new(path: Option<PathBuf>, form: Form, input: &Path) -> Result<Self, Failure> {
+        let path = path.filter(|path| path != Path::new("-"));
         if form == Form::Obj && path.is_none() && io::stdout().is_terminal() {
             return Err(Failure::new("an object file is not for a terminal; name a file with -o"));
         }
-        Ok(Self { path: path.filter(|path| path != Path::new("-")), open: None })
+        let input = if input == Path::new("-") { Path::new("/dev/stdin") } else { input };
+        if let Some(path) =
+            path.as_ref().filter(|path| identity(path).is_some_and(|file| identity(input) == Some(file)))
+        {
+            return Err(Failure::new(format_args!("{} is the input too; name another file with -o", path.display())));
+        }
+        // SAFETY: nothing else handles this signal. Ignored, it makes a limit on file sizes an error like any other.
+        unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+        Ok(Self { path, open: None })
     }
 
     /// Puts the file in place, if all was `written`.
@@ -62,15 +71,30 @@ fn open(path: Option<&Path>) -> io::Result<Open> {
             (File::options().append(true).open(path)?, None)
         }
         Some(path) => {
-            let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-            let mode = target.metadata().map_or(0o666, |old| old.mode());
+            let target = behind_links(path);
+            let old = target.metadata().ok();
+            let mode = old.as_ref().map_or(0o666, |old| old.mode());
             let create = |path: &Path| File::options().write(true).create_new(true).mode(mode).open(path);
             let folder = target.parent().unwrap_or(&target);
             let (file, temporary) = tempfile::Builder::new().prefix(".rvjit").make_in(folder, create)?.into_parts();
+            old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
             (file, Some((temporary, target)))
         }
     };
     Ok(Open { writer: BufWriter::with_capacity(1 << 16, file), rename })
+}
+
+/// What tells one regular file from another.
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().filter(Metadata::is_file).map(|file| (file.dev(), file.ino()))
+}
+
+/// Where a chain of symbolic links ends, whether or not a file is there.
+fn behind_links(path: &Path) -> PathBuf {
+    const MOST_LINKS: usize = 40;
+    let chain =
+        std::iter::successors(Some(path.into()), |link: &PathBuf| Some(link.with_file_name(link.read_link().ok()?)));
+    chain.take(MOST_LINKS).last().unwrap_or_default()
 }
 
 fn names_descriptor(path: &Path) -> bool {

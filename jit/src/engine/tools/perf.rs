@@ -31,7 +31,9 @@ fn with_files(write: impl FnOnce(&mut Files) -> io::Result<()>) -> io::Result<()
 
 /// The folder may be anyone's to write, so a link there is not followed.
 fn create(path: &Path) -> io::Result<File> {
-    File::options().read(true).append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(path)
+    let file =
+        File::options().read(true).append(true).create(true).mode(0o600).custom_flags(libc::O_NOFOLLOW).open(path);
+    file.map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())))
 }
 
 pub fn add_to_map(spans: &[Span]) -> io::Result<()> {
