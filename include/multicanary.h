@@ -34,8 +34,9 @@ struct rvjit_overflow {
     bool may_reach_further;
 };
 
-/* Define this to hear of a failed canary. If it returns, the usual report is
- * printed and the process aborts. */
+/* Define this in a module, or link it with the module's object file, to hear
+ * of a failed canary; a host calls rvjit_set_canary_handler instead. If it
+ * returns, the usual report is printed and the process aborts. */
 #ifdef __cplusplus
 extern "C"
 #endif

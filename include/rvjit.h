@@ -19,6 +19,7 @@ extern "C" {
 typedef struct rvjit_error rvjit_error;
 typedef struct rvjit_engine rvjit_engine;
 typedef struct rvjit_module rvjit_module;
+typedef struct rvjit_retired rvjit_retired;
 typedef struct rvjit_ctype rvjit_ctype;
 typedef struct rvjit_signature rvjit_signature;
 typedef struct rvjit_builder rvjit_builder;
@@ -62,12 +63,16 @@ void rvjit_engine_free(rvjit_engine *engine);
 rvjit_error *rvjit_define(const rvjit_engine *engine, const char *name, const void *address);
 /* Lets later code use the symbols of a shared library. */
 rvjit_error *rvjit_load_library(const rvjit_engine *engine, const char *path);
-/* Compiles LLVM IR text, links it and runs its constructors. */
+/* Compiles LLVM IR text, whose length counts no final NUL, links it and runs its constructors. */
 rvjit_error *rvjit_load(const rvjit_engine *engine, const char *text, size_t length, rvjit_module **module);
-/* The address of a function or datum, or null if the module has no such public one. It is good until the module is
- * freed. */
+/* The address of a function or datum, or null if the module has none of this name, or it is internal or thread-local.
+ * It is good until the module is freed. */
 void *rvjit_lookup(const rvjit_module *module, const char *name);
 void rvjit_module_free(rvjit_module *module);
+/* The bodies that redefinable functions have had before their present ones. Threads may still be running them, so
+ * free them only once each thread has since been outside compiled code. */
+rvjit_retired *rvjit_take_retired(const rvjit_engine *engine);
+void rvjit_retired_free(rvjit_retired *retired);
 /* With RVJIT_LOOKUP, "FUNCTION at FILE:LINE" or else "FUNCTION+OFFSET" for an address in compiled code, which the caller
  * passes to free(). Otherwise null. For a return address from backtrace(), ask about the byte before it. */
 char *rvjit_locate(const rvjit_engine *engine, const void *address);
@@ -78,7 +83,8 @@ struct rvjit_overflow;
 void rvjit_set_canary_handler(void (*handler)(const struct rvjit_overflow *overflow));
 
 /* ---- Types and signatures ----
- * Those that make a ctype or a signature give null if an argument is null or out of range. */
+ * Those that make a ctype or a signature give null if an argument is null or not in its enumeration. A size or type
+ * that no code can have is an error where the builder meets it. */
 
 /* Integers have no sign, and the two unsigned types differ from I8 and I16 only in a signature. */
 typedef enum {
@@ -92,6 +98,7 @@ rvjit_ctype *rvjit_ctype_scalar(rvjit_type type);
 /* A complex number is an array of two. */
 rvjit_ctype *rvjit_ctype_array(const rvjit_ctype *element, uint64_t length);
 rvjit_ctype *rvjit_ctype_record(rvjit_record kind, rvjit_ctype *const *members, size_t count);
+/* The alignment is rounded up to a power of two. */
 rvjit_ctype *rvjit_ctype_aligned(const rvjit_ctype *type, uint32_t bytes);
 uint64_t rvjit_ctype_size(const rvjit_ctype *type);
 void rvjit_ctype_free(rvjit_ctype *type);
@@ -123,14 +130,14 @@ void rvjit_mark(rvjit_builder *f, const char *name, rvjit_attribute attribute);
 rvjit_error *rvjit_check(rvjit_builder *f);
 /* The module as text, which the caller passes to free(). It works on any host. */
 rvjit_error *rvjit_print(rvjit_builder *f, rvjit_form form, char **text);
-/* Compiles and loads the module of `f`. All that is left to do with its builders is to free them. */
+/* Compiles and loads the module of `f`. Even if that fails, all that is left to do with its builders is to free them. */
 rvjit_error *rvjit_compile(rvjit_builder *f, rvjit_module **module);
 /* The function stays in its module. */
 void rvjit_builder_free(rvjit_builder *f);
 
 enum { RVJIT_DATA_READ_ONLY = 1, RVJIT_DATA_THREAD_LOCAL = 2 };
 
-/* These give addresses. A datum starts as a copy of `bytes`, or as zeros if that is null. */
+/* These give addresses. A datum starts as a copy of `bytes`, or as zeros if that is null; `align` is a power of two. */
 rvjit_value rvjit_data(rvjit_builder *f, const char *name, const void *bytes, size_t size, uint32_t align, int flags);
 rvjit_value rvjit_string(rvjit_builder *f, const char *text);
 rvjit_value rvjit_import_data(rvjit_builder *f, const char *name, bool thread_local_data);
@@ -231,7 +238,7 @@ void rvjit_return(rvjit_builder *f, const rvjit_value *results, size_t count);
 void rvjit_trap(rvjit_builder *f);
 void rvjit_unreachable(rvjit_builder *f);
 
-/* Gives the first result. Unless it is null, `results` gets them all. */
+/* Gives the first result. Unless it or the signature is null, `results` gets them all. */
 rvjit_value rvjit_call(rvjit_builder *f, rvjit_value callee, const rvjit_signature *signature,
                        const rvjit_value *args, size_t count, rvjit_value *results);
 void rvjit_tail_call(rvjit_builder *f, rvjit_value callee, const rvjit_signature *signature,

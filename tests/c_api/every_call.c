@@ -208,6 +208,32 @@ static void loops(void) {
     }
 }
 
+static void results_of_failed_calls_are_none(void) {
+    rvjit_value x = begin(), results[2];
+    memset(results, 0xab, sizeof results);
+    rvjit_call(f, x, usual, NULL, 2, &results[0]);
+    rvjit_parallel_for(f, &(rvjit_parallel){.value_count = 1}, &results[1]);
+    assert(rvjit_type_of(results[0]) == RVJIT_VOID && rvjit_type_of(results[1]) == RVJIT_VOID);
+    assert(strstr(rvjit_error_message(rvjit_check(f)), "rvjit_call: an argument is null"));
+}
+
+static void replaced_bodies_are_freed(void) {
+    rvjit_engine *small;
+    rvjit_module *first = NULL, *module;
+    succeeds(rvjit_engine_new(&(rvjit_options){.memory_limit = 1024}, &small));
+    for (long version = 0; version < 200; version++) {
+        rvjit_builder_free(f);
+        f = rvjit_function(small, "version", usual);
+        rvjit_mark(f, "version", RVJIT_REDEFINABLE);
+        rvjit_return(f, VALUES(number(version)));
+        succeeds(rvjit_compile(f, &module));
+        if (first) rvjit_module_free(module);
+        else first = module;
+        assert(((long (*)(long, void *))rvjit_lookup(first, "version"))(0, NULL) == version);
+        rvjit_retired_free(rvjit_take_retired(small));
+    }
+}
+
 static long describe_caller(long x, long *description) {
     void *frames[3];
     assert(backtrace(frames, 3) == 3 && !rvjit_locate(engine, frames[2]));
@@ -251,6 +277,8 @@ int main(void) {
     memory();
     calls();
     loops();
+    results_of_failed_calls_are_none();
+    replaced_bodies_are_freed();
     lines();
     overflow();
     return 1;

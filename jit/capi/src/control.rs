@@ -56,7 +56,8 @@ export_building! {
         count: usize,
         results: Array<Value>,
     ) -> Value {
-        let values = f.call_all(f.callee_at(callee, given(signature)?), args.first(count)?);
+        let args = args.first(count).unwrap_or_else(|failure| f.keep("rvjit_call", &failure));
+        let values = f.call_all(f.callee_at(callee, given(signature)?), args);
         results.fill(&values);
         values.first().copied().unwrap_or_default()
     }

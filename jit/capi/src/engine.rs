@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::{PoisonError, RwLock};
 
 use rvjit::canary::{self, Overflow};
-use rvjit::{CanaryMode, Engine, Module, Options, ParseCpuError, Tools};
+use rvjit::{CanaryMode, Engine, Module, Options, ParseCpuError, Retired, Tools};
 
 use crate::boundary::{Array, Choice, Failure, Out, Outcome, Text, attempt, for_c, given, guard, output};
 
@@ -70,6 +70,15 @@ export! {
 
     fn rvjit_module_free(module: Option<Box<Module>>) {
         free(module);
+    }
+
+    fn rvjit_take_retired(engine: Option<&Engine>) -> Option<Box<Retired>> {
+        guard(|| Ok(Box::new(given(engine)?.retired()))).ok()
+    }
+
+    fn rvjit_retired_free(retired: Option<Box<Retired>>) {
+        // SAFETY: the header asks of the caller what `Retired::free` does.
+        _ = guard(|| given(retired).map(|retired| unsafe { retired.free() }));
     }
 
     fn rvjit_locate(engine: Option<&Engine>, address: *const u8) -> *mut c_char {

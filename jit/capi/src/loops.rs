@@ -92,7 +92,9 @@ export_building! {
     }
 
     fn rvjit_parallel_for(f, parallel: Option<&Parallel>, results: Array<Value>) {
-        results.fill(&given(parallel)?.build(f)?);
+        let parallel = given(parallel)?;
+        let built = parallel.build(f).inspect_err(|_| results.fill(&vec![Value::default(); parallel.value_count]));
+        results.fill(&built?);
     }
 
     fn rvjit_break(f) {
