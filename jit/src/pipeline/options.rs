@@ -50,8 +50,8 @@ pub struct Options {
     /// How many threads may compile a large module; the code is the same for any number. The default, 0, is one per
     /// processor, or `OMP_NUM_THREADS`.
     pub jobs: usize,
-    /// Whether every register allocation is verified. By default, in debug builds; others need the
-    /// `debug` feature for it.
+    /// Whether the optimised IR, every register allocation and the CPU's support for each instruction are verified. By
+    /// default, in debug builds; others need the `debug` feature for it.
     pub check: bool,
     /// Whether all code keeps a register for a [`Context`](crate::Context), which polls, stops and roots need. By
     /// default it does not.
