@@ -58,7 +58,7 @@ class Writer:
 
     def array(self) -> Array:
         pick = self.random.choice
-        walk = pick(["forwards"] * 10 + ["backwards", "by q", "table", "table", "fixed"])
+        walk = pick(["forwards"] * 10 + ["backwards", "by q", "table", "table", "fixed", "fixed"])
         stride = {"by q": 3, "table": 0, "fixed": 0}.get(walk, pick([1] * 10 + [2, 2, 3, 3, 4, 5, 8]))
         window = TABLE if walk == "table" else max(stride, pick([1, 1, 1, 3]))
         return Array(pick(self.types), walk, stride, window, self.chance(0.1))
@@ -266,10 +266,10 @@ class Loop(Writer):
         index = ARRAYS - 1 if self.chance(0.7) else self.random.randrange(ARRAYS)
         array = self.arrays[index]
         is_record = array.stride > 1 and self.chance(0.7)
-        is_total = array.walk == "fixed" and array.type in INTEGERS
-        for field in self.random.sample(range(array.stride), array.stride) if is_record else [0 if is_total else None]:
+        is_fixed = array.walk == "fixed"
+        for field in self.random.sample(range(array.stride), array.stride) if is_record else [0 if is_fixed else None]:
             value = self.expression(array.type, self.random.randrange(2 if is_record else 4))
-            if is_total:
+            if is_fixed and array.type in INTEGERS and self.chance(0.5):
                 value = self.emit(f"add {array.type} {self.load(index, 0)}, {value}")
             self.lines.append(f"  store {array.type} {value}, ptr {self.address(index, field)}")
 

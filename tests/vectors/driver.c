@@ -31,15 +31,19 @@ static uint64_t draw_word(int kind) {
 
 static uint64_t trial(const struct Loop *loop, int index) {
     int64_t count = index < 4 ? index : draw() % (index < 12 ? 70 : index < 21 ? 400 : MAX_COUNT);
-    int layout = draw() % 5, kind = draw() % 3;
+    int layout = draw() % 6, kind = draw() % 3;
     char *arrays[ARRAYS];
     uint64_t *first[ARRAYS], *end[ARRAYS], results[RESULTS] = {0}, hash = 0;
     for (int i = 0; i < ARRAYS; i++) {
         struct Array array = loop->arrays[i];
         int64_t size = count ? (count - 1) * array.stride + array.tail : 0, near = draw() % 2 ? 3 : 2 * count + 9;
-        /* Before an unmapped page, after one, or mostly on top of each other. */
+        /* Before an unmapped page, after one, mostly on top of each other, or meeting at their ends. */
         char *region = regions[layout > 2 && draw() % 4 ? 0 : i];
         int64_t start = layout < 2 ? REGION - size : layout == 2 ? 0 : (int64_t)(draw() % near) * array.element;
+        if (layout == 5) {
+            int64_t seam = REGION / 2 + ((int64_t)(draw() % 3) - 1) * array.element;
+            start = draw() % 2 ? seam : (seam - size) / array.element * array.element;
+        }
         arrays[i] = region + start;
         first[i] = (uint64_t *)(region + (start < MARGIN ? 0 : (start - MARGIN) / 8 * 8));
         end[i] = (uint64_t *)(region + (start + size + MARGIN > REGION ? REGION : (start + size + MARGIN) / 8 * 8));
