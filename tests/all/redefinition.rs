@@ -189,3 +189,58 @@ fn replaced_bodies_go_with_their_function() {
     drop(function);
     assert_eq!(engine.memory_used(), 0);
 }
+
+/// A module whose plain function `caller` calls its redefinable one, which gives `result`.
+fn hooked(engine: &Engine, [hook, caller]: [&str; 2], result: i64) -> Result<Nullary> {
+    let module = engine.module();
+    let (hook, plain) = (module.function::<fn() -> i64>(hook), module.function::<fn() -> i64>(caller));
+    let hook = hook.with(Attribute::Redefinable);
+    hook.ret(result);
+    plain.ret(plain.call(hook.callee(), ()));
+    module.compile()?.function(caller)
+}
+
+#[test]
+fn a_cycle_is_retired_once_nothing_leads_to_it() {
+    let engine = Engine::new().unwrap();
+    // SAFETY: no call is under way.
+    let collect = || unsafe { engine.retired().free() };
+    for round in 0..3 {
+        let caller = hooked(&engine, ["hook", "caller"], round).unwrap();
+        collect();
+        assert_eq!(call(&caller), round);
+        let outer: Nullary = load(&engine, &successor("outer", "hook")).unwrap().function("outer").unwrap();
+        drop(caller);
+        collect();
+        assert_eq!(call(&outer), round + 1);
+        drop(outer);
+        let retired = engine.retired();
+        assert_eq!(load(&engine, &successor("late", "hook")).unwrap_err().kind(), ErrorKind::Link);
+        drop(retired);
+        collect();
+        assert_eq!(engine.memory_used(), 0);
+    }
+}
+
+#[test]
+fn cycles_that_other_threads_hold_are_not_retired() {
+    let engine = Engine::new().unwrap();
+    thread::scope(|scope| {
+        for thread in 0..3 {
+            let engine = &engine;
+            scope.spawn(move || {
+                for round in 0..100 {
+                    let names = ["hook", "caller"].map(|name| format!("{name}_{thread}_{round}"));
+                    let caller = hooked(engine, [&names[0], &names[1]], round).unwrap();
+                    // SAFETY: nothing is redefined, and each thread holds what it calls.
+                    unsafe { engine.retired().free() };
+                    let outer = load(engine, &successor("outer", &names[0]).replace("define", "define hidden"));
+                    assert_eq!([call(&caller), call(&outer.unwrap().function("outer").unwrap())], [round, round + 1]);
+                }
+            });
+        }
+    });
+    // SAFETY: no call is under way.
+    unsafe { engine.retired().free() };
+    assert_eq!(engine.memory_used(), 0);
+}

@@ -7,6 +7,7 @@
 mod types;
 
 mod context;
+mod cycles;
 mod draft;
 mod handle;
 mod heap;

@@ -5,15 +5,15 @@
 
 use std::mem::take;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use super::lock::Lock;
 use super::memory::{Area, Plan};
 use super::tools::Span;
 use super::unit::{Definition, Export, Item, Unit, Visibility};
-use super::{Core, Engine, stubs};
+use super::{Core, Engine, cycles, stubs};
 use crate::ir::Signature;
 use crate::{Error, ErrorKind, Result};
 
@@ -31,6 +31,8 @@ pub struct Slot {
     words: usize,
     engine: Weak<Core>,
     state: Lock<State>,
+    /// How often it has let go of a body. It changes under the lock, and can be read without.
+    version: AtomicU64,
 }
 
 #[derive(Default)]
@@ -73,11 +75,16 @@ impl Drop for Retired {
 
 impl Engine {
     /// Takes the bodies that redefinition has replaced so far, so that they can be freed when it is safe.
+    ///
+    /// With them come those of redefinable functions that only their own callers keep alive, as a recursive one
+    /// does. These lose their names at once.
     pub fn retired(&self) -> Retired {
         let (mut bodies, slots) = self.0.kept.with(|kept| (take(&mut kept.retired), kept.slots.clone()));
-        for unit in slots.iter().filter_map(Weak::upgrade) {
-            unit.slot.iter().for_each(|slot| slot.state.with(|state| bodies.append(&mut state.retired)));
+        let slots: Vec<_> = slots.iter().filter_map(Weak::upgrade).collect();
+        for slot in slots.iter().flat_map(|unit| &unit.slot) {
+            slot.state.with(|state| bodies.append(&mut state.retired));
         }
+        cycles::break_unheld(slots, &self.0.names, &mut bodies);
         Retired { bodies, engine: self.clone() }
     }
 
@@ -104,7 +111,7 @@ impl Engine {
         }
         unit.needs_context = self.options().pin_context;
         let state = Lock::new(State { source, ..State::default() });
-        unit.slot = Some(Slot { words, engine: Arc::downgrade(&self.0), state });
+        unit.slot = Some(Slot { words, engine: Arc::downgrade(&self.0), state, version: 0.into() });
         let unit = Arc::new(unit);
         let target = (first_call as *const ()).addr().into();
         // SAFETY: the unit's data is there for this, and no code can reach it yet.
@@ -131,15 +138,26 @@ impl Slot {
             wanted(state).then(|| {
                 // SAFETY: the words live as long as the slot, and `target` is only ever accessed atomically.
                 unsafe { &(*(self.words as *const Words)).target }.store(address, Release);
+                self.version.fetch_add(1, Relaxed);
                 state.retired.extend(state.body.replace(body.clone()));
                 state.source.take()
             })
         });
     }
 
+    /// Its present body, and its version with that.
+    pub fn body(&self) -> (Option<Arc<Unit>>, u64) {
+        self.state.with(|state| (state.body.clone(), self.version()))
+    }
+
+    pub fn version(&self) -> u64 {
+        self.version.load(Relaxed)
+    }
+
     /// Hands over its bodies. It will not be called again, except by destructors that run before they are dropped.
     pub fn give_up(&self, bodies: &mut Vec<Arc<Unit>>) {
         let _dropped_outside_the_lock = self.state.with(|state| {
+            self.version.fetch_add(1, Relaxed);
             bodies.extend(state.retired.drain(..).chain(state.body.take()));
             state.source.take()
         });

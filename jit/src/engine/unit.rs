@@ -1,7 +1,7 @@
 //! Who owns code. A unit is all that one call loaded; handles keep it alive, and so do the units that refer to it.
 //!
 //! A unit refers only to older ones, so counting references frees them all. The exception is a slot, whose body can
-//! be newer and can lead back to it: such a cycle is broken when the engine goes.
+//! be newer and can lead back to it: such a cycle is broken by `cycles`, or when the engine goes.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -133,6 +133,15 @@ impl Names {
             }
         }
         Ok(())
+    }
+
+    /// Takes back the names that lead to a unit.
+    pub fn withdraw(&mut self, unit: &Arc<Unit>) {
+        for Export { name, .. } in &unit.exports {
+            if self.published.get(name).is_some_and(|(holder, ..)| holder.as_ptr() == Arc::as_ptr(unit)) {
+                self.published.remove(name);
+            }
+        }
     }
 
     /// The visibility of the live definition of a name.
