@@ -146,6 +146,9 @@ impl ModuleBuilder {
         let symbol = symbol.into();
         self.work(|work| {
             let symbol = work.symbol(&symbol)?;
+            if attribute == Attribute::ReturnsTwice && work.draft.engine().options().pin_context {
+                return Err(invalid("a second return would lose the context's roots; with `pin_context`, use `stop`"));
+            }
             mark(&mut work.draft.module.declarations.symbols[symbol], attribute)
         });
     }
@@ -169,6 +172,7 @@ fn mark(symbol: &mut ir::SymbolData, attribute: Attribute) -> Result<()> {
         Cold => symbol.attributes |= Attributes::COLD,
         NoReturn => symbol.attributes |= Attributes::NO_RETURN,
         ReturnsTwice => symbol.attributes |= Attributes::RETURNS_TWICE,
+        ReadOnly if symbol.attributes.contains(Attributes::TAKES_COPIES) => {}
         ReadOnly => symbol.attributes |= Attributes::READ_ONLY,
         Protected => symbol.attributes |= Attributes::STACK_PROTECT,
     }

@@ -211,6 +211,7 @@ impl<'a> Emitter<'a> {
             Kind::Variable(variable) => self.get(variable)?,
             Kind::Global(global) => self.address_of(global)?,
             Kind::Integer(own, number) => self.integer_literal(number, own, ty)?,
+            Kind::Huge(number) => self.constant(Type::I128, number as i128)?,
             Kind::Float(number, _) => self.float_literal(number, ty)?,
             Kind::Aggregate { .. } => return Err(invalid("`by_value` is only for an argument after an ellipsis")),
         };

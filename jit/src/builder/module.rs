@@ -6,9 +6,10 @@ use std::panic::Location;
 use std::rc::Rc;
 
 use index_vec::IndexVec;
+use rvjit_abi::Class;
 
 use super::emitter::{Body, Place, invalid};
-use super::signature::{Passed, Source};
+use super::signature::{Aggregate, Passed, Source};
 use super::value::Owner;
 use super::{Callee, FunctionBuilder, Global, Signature, roots};
 use crate::cfg::{Cfg, Dominators};
@@ -257,6 +258,11 @@ impl Work {
             return Err(Error::new(ErrorKind::Link, format_args!("{name:?} is a {known}, not a {wanted}")));
         }
         *declared = Some(prototype.id);
+        let is_copied =
+            |passed: &Passed| matches!(passed, Passed::Aggregate(Aggregate { class: Class::Reference, .. }));
+        if prototype.hidden_result || self.passed[prototype.params.range()].iter().any(is_copied) {
+            declarations.symbols[symbol].attributes |= ir::Attributes::TAKES_COPIES;
+        }
         if loaded.is_some() {
             declarations.symbols[symbol].attributes |= ir::Attributes::NO_BUILTIN;
         }

@@ -159,6 +159,8 @@ pub(super) enum Kind {
     Variable(Variable),
     Global(Global),
     Integer(Type, i128),
+    /// A `u128` that is no `i128`.
+    Huge(u128),
     Float(f64, Type),
     /// A struct that is passed through an ellipsis.
     Aggregate {
@@ -179,6 +181,7 @@ impl Operand {
     pub(super) fn ty(&self) -> Type {
         match self.0 {
             Kind::Value(Value { ty, .. }) | Kind::Integer(ty, _) | Kind::Float(_, ty) => ty,
+            Kind::Huge(_) => Type::I128,
             Kind::Variable(variable) => variable.ty(),
             Kind::Global(_) | Kind::Aggregate { .. } => Type::Ptr,
         }
@@ -223,7 +226,7 @@ operands! {
     |number: i32, u32| Kind::Integer(Type::I32, number.into());
     |number: i64, u64, isize, usize| Kind::Integer(Type::I64, number as i128);
     |number: i128| Kind::Integer(Type::I128, number);
-    |number: u128| Kind::Integer(Type::I128, number as i128);
+    |number: u128| number.try_into().map_or(Kind::Huge(number), |number| Kind::Integer(Type::I128, number));
     |number: f32| Kind::Float(number.into(), Type::F32);
     |number: f64| Kind::Float(number, Type::F64);
 }

@@ -45,6 +45,8 @@ bitflags::bitflags! {
         const OPTIMISED = 1 << 9;
         /// It need not do what the C library's function of its name does.
         const NO_BUILTIN = 1 << 10;
+        /// Its callers give it memory to write, for its result or as its copy of an argument.
+        const TAKES_COPIES = 1 << 11;
     }
 }
 

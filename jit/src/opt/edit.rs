@@ -1,6 +1,6 @@
 //! Small edits and questions that several passes share.
 
-use crate::cfg::{Cfg, Predecessor};
+use crate::cfg::{Cfg, Loop, Predecessor};
 use crate::ir::{Block, Edge, Exit, ExitKind, Function, List, Node, Op, Span, Symbol, Value};
 
 /// The value behind any aliases. A chain is shortened on the way, so that it is walked only once.
@@ -70,6 +70,17 @@ pub fn for_exit_operands(function: &Function, block: Block, mut visit: impl FnMu
         _ => {}
     }
     exit.edges().flat_map(|edge| function.args(edge)).for_each(|&value| visit(value));
+}
+
+/// For a call in `block` that is replaced by what it does. A loop's promise of independent iterations does not cover
+/// what the functions that it calls write.
+pub fn withdraw_promises(function: &mut Function, cfg: &Cfg, block: Block, writes: impl Fn() -> bool) {
+    let mut region = cfg.loop_of[block];
+    while region != Loop::ROOT {
+        let header = &mut function.blocks[cfg.loops[region].header];
+        header.independent = header.independent && !writes();
+        region = cfg.loops[region].parent;
+    }
 }
 
 /// The symbol that a call names.

@@ -147,3 +147,17 @@ fn only_loading_needs_a_risc_v_host() {
         Err(error) => assert!(!RISCV && error.to_string().contains("cannot run RISC-V code"), "{error}"),
     }
 }
+
+#[test]
+fn a_read_only_function_still_writes_its_large_result() {
+    let (f, four) = (function::<fn(i64) -> i64>(), CType::structure([I64; 4]));
+    let repeat = f.function_with("repeat", &Signature::new().param(I64).result(&four));
+    let repeat = repeat.with(Attribute::ReadOnly).with(Attribute::NeverInline);
+    let result = repeat.buffer("result", &four);
+    (0..4).for_each(|index| repeat.store_at(I64, result, index, repeat.params()[0]));
+    repeat.ret(result);
+    let total = f.variable(I64, 0);
+    f.for_range(0, f.params()[0], |f, i| f.set(total, f.add(total, f.load(I64, f.call(repeat.callee(), i)))));
+    f.ret(total);
+    finish(f).inspect(|sum| assert_eq!(unsafe { sum.call(100) }, 4950));
+}

@@ -33,6 +33,7 @@ fn wrong_types() {
     refused!("`add` does not take Ptr", |f, [_, _, p]| f.add(p, p));
     refused!("`shl` does not take F64", |f, [_, x, _]| f.shl(x, x));
     refused!("256 does not fit I8", |f, [n, ..]| f.add(f.convert(I8, n), 256));
+    refused!("has type I128 where F64 is needed", |f, [_, x, _]| f.add(x, u128::MAX));
     refused!("a float is no I64", |f, [n, ..]| f.mul(n, 0.5));
     refused!("the condition has type I64", |f, [n, ..]| _ = f.if_then(n, |_| ()));
     refused!("the address has type I64", |f, [n, ..]| f.load(I8, n));

@@ -177,3 +177,17 @@ fn the_team_has_the_size_asked_for_and_each_thread_its_own_buffers() {
     let Some(g) = finish(f) else { return };
     assert_eq!([1, 5, 2].map(|threads| unsafe { g.call(threads) }), [0b1, 0b11111, 0b11]);
 }
+
+#[test]
+fn the_promise_does_not_cover_a_call_of_memcpy() {
+    let f = function::<fn(*mut u8, i64)>();
+    let [bytes, len] = f.params();
+    let copy = f.import::<fn(*mut u8, *const u8, usize) -> *mut u8>("memcpy");
+    f.simd_for(0, len).run(|f, i| _ = f.call(copy, (f.offset(bytes, f.add(i, 1)), f.offset(bytes, i), 1)));
+    f.ret(());
+    let Some(spread) = finish(f) else { return };
+    let mut bytes = [0; 1001];
+    bytes[0] = 9;
+    unsafe { spread.call(bytes.as_mut_ptr(), 1000) };
+    assert_eq!(bytes, [9; 1001]);
+}

@@ -12,8 +12,8 @@ pub use summary::{references, summarise};
 
 use super::Context;
 use super::callees::Callee;
-use super::edit::callee;
-use crate::cfg::{Cfg, Loop};
+use super::edit::{callee, withdraw_promises};
+use crate::cfg::Cfg;
 use crate::ir::{Attributes, Block, ExitKind, Flags, Function, List, Node, Op, Value};
 use crate::order::Order;
 
@@ -97,7 +97,7 @@ impl Inliner {
                 if let Some(Choice { body, size, internal }) = choice {
                     budget -= size;
                     inlined = Inlined { any: true, internal: inlined.internal || internal };
-                    withdraw_promise(function, cfg, block, body);
+                    withdraw_promises(function, cfg, block, || body.nodes.iter().any(Node::has_effect));
                     if tail.is_none() {
                         function.blocks[block].body =
                             function.bodies.duplicate(List { len: index as u32, ..data.body });
@@ -171,14 +171,4 @@ fn choose<'a>(function: &Function, context: Context<'a>, value: Value, heat: imp
 
 fn is_used_once(callee: &Callee) -> bool {
     !callee.root && callee.calls == 1 && callee.mentions == 1
-}
-
-/// A loop's promise of independent iterations does not cover what the functions that it calls write.
-fn withdraw_promise(function: &mut Function, cfg: &Cfg, block: Block, callee: &Function) {
-    let mut region = cfg.loop_of[block];
-    while region != Loop::ROOT {
-        let header = &mut function.blocks[cfg.loops[region].header];
-        header.independent = header.independent && !callee.nodes.iter().any(Node::has_effect);
-        region = cfg.loops[region].parent;
-    }
 }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Walk;
 use crate::ir::{Access, Attributes, Data, Definition, Flags, Node, Op, Symbol, Type, Value};
-use crate::opt::edit::align_at;
+use crate::opt::edit::{align_at, withdraw_promises};
 
 /// The most stores that stand in for a copy or a fill.
 const MAX_STORES: usize = 8;
@@ -141,6 +141,7 @@ impl<'a> Walk<'a> {
             }
             _ => return None,
         };
+        withdraw_promises(self.function, self.cfg, self.block, || node.has_effect());
         let value = self.build(node);
         Some(if node.ty == Void { x } else { value })
     }
