@@ -21,7 +21,7 @@ mod vectorise;
 pub use callees::{Callees, Summary};
 pub use vectorise::REMARKS;
 
-use rvjit_abi::Cpu;
+use rvjit_abi::{Cpu, STACK_POINTER_SYMBOL};
 
 use self::inline::Inliner;
 use self::loops::{Filler, Keeper, Loops, Rotator, Unroller};
@@ -66,8 +66,10 @@ impl<'a> Context<'a> {
         for node in &function.nodes {
             match node.op {
                 Op::Symbol => {
-                    let attributes = self.declarations.symbols.get(node.symbol()).map(|symbol| symbol.attributes);
-                    self.returns_twice |= attributes.unwrap_or_default().contains(Attributes::RETURNS_TWICE);
+                    let Some(symbol) = self.declarations.symbols.get(node.symbol()) else { continue };
+                    self.returns_twice |= symbol.attributes.contains(Attributes::RETURNS_TWICE);
+                    // A poll is there to find runaway recursion, which must not become an endless loop.
+                    self.exposes_frame |= &*symbol.name == STACK_POINTER_SYMBOL;
                     self.calls_itself |= node.symbol() == function.symbol;
                 }
                 Op::VarArgs | Op::FrameAddress | Op::ReturnAddress | Op::StackSave | Op::StackAllocate => {

@@ -141,6 +141,28 @@ fn runaway_recursion_comes_back_as_an_error() {
 }
 
 #[test]
+fn recursion_that_polls_does_not_become_a_loop() {
+    for added in [0, 1] {
+        let f = pinned().function::<fn(i64) -> i64>("count");
+        let [levels] = f.params();
+        f.poll();
+        f.if_then(f.eq(levels, 0), |f| f.ret(0));
+        f.ret(f.add(f.call(f.callee(), f.sub(levels, 1)), added));
+        let Some(count) = finish(f) else { continue };
+        let tight = Context::new(()).with_stack_limit(4096);
+        assert_eq!(unsafe { count.call_in(&tight, 10) }, Ok(10 * added));
+        assert_eq!(unsafe { count.call_in(&tight, 5000) }, Err(Stop::StackOverflow));
+    }
+}
+
+#[test]
+fn a_second_return_is_refused_where_it_could_lose_roots() {
+    let f = pinned().function::<fn()>("test");
+    f.mark(f.import::<fn(*mut u8) -> i32>("_setjmp"), Attribute::ReturnsTwice);
+    assert!(f.check().unwrap_err().to_string().contains("use `stop`"));
+}
+
+#[test]
 fn an_endless_loop_can_be_interrupted() {
     let f = pinned().function::<fn(bool) -> i32>("spin");
     let [forever] = f.params();
