@@ -374,7 +374,8 @@ impl Compiler<'_> {
     /// The address of the element of the first operand that the second names.
     fn element(&self, operands: &[Register]) -> Value {
         let (f, array) = (self.f, self.object(operands[0], ARRAY));
-        let index = f.convert(I64, self.number(operands[1]));
+        // NaN becomes the greatest index, and so fails the guard.
+        let index = f.round_to_integer(I64, Rounding::TowardZero, self.number(operands[1]));
         self.guard(f.lt_unsigned(index, f.load(I64, array)), self.at, &[]);
         f.offset(f.element(I64, array, index), size_of::<Boxed>())
     }

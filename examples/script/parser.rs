@@ -263,7 +263,7 @@ impl<'a> Parser<'a> {
             let Open { function, scope, .. } = self.current();
             // What was parsed as reading an element becomes writing it.
             if function.code.len() > start
-                && let Some(get) = function.code.pop_if(|last| matches!(last.op, Op::Get))
+                && let Some(get) = function.code.pop_if(|last| matches!(last.op, Op::Get) && last.result == Some(place))
             {
                 scope.truncate(outside);
                 scope.extend(get.live[outside..].iter().map(|&register| ("", register)));
