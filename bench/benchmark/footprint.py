@@ -63,7 +63,7 @@ def main() -> bool:
     figures = {host: measure(host) for host in COMPILERS if arguments.only in (None, host)}
     rows = [["Compiler", "Added to the host, MB", "Crates built", "Clean build, CPU seconds"]]
     for host, (size, crates, seconds) in figures.items():
-        rows.append([host, f"{(size - empty) / 1e6:.2f}", str(crates), f"{seconds:.0f}"])
+        rows.append([host, f"{(size - empty) / 1e6:.3f}", str(crates), f"{seconds:.0f}"])
     print((table.pipes if arguments.markdown else table.align)(rows))
     if "rvjit" in figures and figures["rvjit"][0] - empty > GOAL_BYTES:
         raise Failure(f"rvjit adds more than its goal of {GOAL_BYTES / 1e6} MB")

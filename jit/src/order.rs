@@ -34,11 +34,10 @@ impl<T> Order<T> for [T] {
     #[inline]
     fn order_by_number(&mut self, number: impl Fn(&T) -> u32) {
         if self.len() > 1 {
-            with_sources(|sources| {
-                sources.extend((0..).zip(&*self).map(|(index, item)| u64::from(number(item)) << 32 | index));
-                sources.sort_unstable();
-                permute(sources, |x, y| self.swap(x, y));
-            });
+            let mut sources = spare();
+            sources.extend((0..).zip(&*self).map(|(index, item)| u64::from(number(item)) << 32 | index));
+            sources.sort_unstable();
+            permute(sources, &mut |x, y| self.swap(x, y));
         }
     }
 }
@@ -61,25 +60,22 @@ impl<T, F: Fn(&T, &T) -> Ordering> Items for (&mut [T], F) {
 
 #[inline(never)]
 fn sort(len: usize, items: &mut dyn Items) {
-    with_sources(|sources| {
-        sources.extend(0..len as u64);
-        sources.sort_unstable_by(|&x, &y| items.compare(x as usize, y as usize).then(x.cmp(&y)));
-        permute(sources, |x, y| items.swap(x, y));
-    });
+    let mut sources = spare();
+    sources.extend(0..len as u64);
+    sources.sort_unstable_by(|&x, &y| items.compare(x as usize, y as usize).then(x.cmp(&y)));
+    permute(sources, &mut |x, y| items.swap(x, y));
 }
 
-/// Lends an empty list, to say in its low halves where each place's item is to come from.
-#[inline]
-fn with_sources(work: impl FnOnce(&mut Vec<u64>)) {
-    thread_local!(static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) });
-    let mut sources = SPARE.try_with(Cell::take).unwrap_or_default();
-    sources.clear();
-    work(&mut sources);
-    _ = SPARE.try_with(|spare| spare.set(sources));
+thread_local!(static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) });
+
+#[inline(never)]
+fn spare() -> Vec<u64> {
+    SPARE.try_with(Cell::take).unwrap_or_default()
 }
 
-#[inline]
-fn permute(sources: &mut [u64], mut swap: impl FnMut(usize, usize)) {
+/// The low half of each of `sources` says where its place's item is to come from. The list becomes the spare one.
+#[inline(never)]
+fn permute(mut sources: Vec<u64>, swap: &mut dyn FnMut(usize, usize)) {
     for start in 0..sources.len() {
         // The item from `start` is swapped along its cycle, and leaves each place settled.
         let mut place = start;
@@ -92,6 +88,8 @@ fn permute(sources: &mut [u64], mut swap: impl FnMut(usize, usize)) {
             place = source;
         }
     }
+    sources.clear();
+    _ = SPARE.try_with(|spare| spare.set(sources));
 }
 
 #[test]

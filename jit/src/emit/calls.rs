@@ -20,7 +20,7 @@ pub(super) struct Calls {
     /// Oldest first: the offset of each `jal` that is not yet filled in, and its callee.
     pub waiting: Vec<(u32, Symbol)>,
     /// The latest veneer for each callee.
-    pub veneers: HashMap<Symbol, u32>,
+    pub veneers: HashMap<Operand, u32>,
 }
 
 impl Image {
@@ -49,7 +49,13 @@ impl Image {
         let target = match direct {
             Some(target) => target,
             None if !must => return false,
-            None => self.calls.veneers.get(&callee).copied().filter(in_reach).unwrap_or_else(|| self.veneer(callee)),
+            None => self
+                .calls
+                .veneers
+                .get(&Place::Symbol(callee).into())
+                .copied()
+                .filter(in_reach)
+                .unwrap_or_else(|| self.veneer(callee)),
         };
         assert!(in_reach(&target), "veneers are made in time");
         add(self[Section::Text].edit(call, 4), jump_offset(target as i32 - call as i32).into());
@@ -61,7 +67,7 @@ impl Image {
         let jump = encode_pair(&Inst::immediate(Opcode::Jalr, Operand::ZERO, place, 0));
         let offset = self[Section::Text].append(&jump.to_le_bytes(), VENEER_SIZE as u32, 2);
         self.references.push(Reference { offset, kind: ReferenceKind::Call, place, addend: 0 });
-        self.calls.veneers.insert(callee, offset);
+        self.calls.veneers.insert(Place::Symbol(callee).into(), offset);
         offset
     }
 }

@@ -52,6 +52,12 @@ struct Redefinition {
     is_new: bool,
 }
 
+impl Redefinition {
+    fn name(&self) -> &str {
+        &self.slot.exports[0].name
+    }
+}
+
 /// What a batch defines.
 #[derive(Default)]
 struct Definitions {
@@ -136,7 +142,8 @@ impl Engine {
             placed.find_variables(part.image, &memory);
             definitions.add(self, part, placed, &memory).map_err(|error| error.in_module(index))?;
         }
-        let Definitions { mut exports, redefinitions } = definitions;
+        let Definitions { mut exports, mut redefinitions } = definitions;
+        redefinitions.order_by(|x, y| x.name().cmp(y.name()));
         keep_strongest(&mut exports, parts)?;
 
         let (mut needs, mut hooks) = (Needs::default(), Hooks::default());
@@ -185,14 +192,14 @@ impl Engine {
             return;
         }
         // A body keeps only the slots that it uses, so that one which uses none is in no cycle with its own.
-        let slots: HashMap<&str, _> =
-            redefinitions.iter().map(|each| (&*each.slot.exports[0].name, &each.slot)).collect();
-        exports.retain(|export| !slots.contains_key(&*export.name));
+        let slot_named = |name: &str| {
+            redefinitions.binary_search_by_key(&name, Redefinition::name).ok().map(|index| &redefinitions[index].slot)
+        };
+        exports.retain(|export| slot_named(&export.name).is_none());
         for part in parts {
             for import in part.image.relocations.iter().filter_map(|relocation| import_of(relocation.target)) {
                 if let Import::Symbol(symbol) = import {
-                    let slot = slots.get(&*part.module.declarations.symbols[symbol].name);
-                    needs.units.extend(slot.map(|&slot| slot.clone()));
+                    needs.units.extend(slot_named(&part.module.declarations.symbols[symbol].name).cloned());
                 }
             }
         }
@@ -212,8 +219,7 @@ impl Engine {
             return Err(locate(defined_twice(name), name, parts));
         }
         redefinitions.iter().filter(|each| !each.is_new).for_each(assign);
-        let mut slots: Vec<_> = redefinitions.into_iter().map(|each| each.slot).collect();
-        slots.order_by(|x, y| x.exports[0].name.cmp(&y.exports[0].name));
+        let slots = redefinitions.into_iter().map(|each| each.slot).collect();
         Ok(Module { unit, slots, engine: self.clone() })
     }
 }

@@ -170,7 +170,7 @@ impl<'a> Expander<'a> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn push(&mut self, inst: Inst) {
         self.assembly.insts.push(inst);
     }

@@ -1,4 +1,6 @@
 //! Appending to a function, one operation at a time. Nothing is checked here; the verifier does that.
+//!
+//! Hundreds of cold places use it, so what grows a table is never inlined.
 
 use super::{
     Access, Block, Condition, EdgeData, Exit, ExitKind, Flags, Function, Line, List, Node, Op, Signature, SignatureId,
@@ -17,7 +19,7 @@ impl<'f> Cursor<'f> {
         Self { function, block }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn push(&mut self, node: Node) -> Value {
         self.function.append(self.block, node)
     }
@@ -32,12 +34,12 @@ impl<'f> Cursor<'f> {
         self.function.add_constant(ty, bits)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn symbol_address(&mut self, symbol: Symbol, offset: i64) -> Value {
         self.function.add_node(Node::symbol_address(symbol, offset), Block::NONE)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn slot_address(&mut self, slot: Slot, offset: i64) -> Value {
         self.function.add_node(Node::slot_address(slot, offset), Block::NONE)
     }
@@ -99,7 +101,7 @@ impl<'f> Cursor<'f> {
     }
 
     /// Calls `callee`. Its results are the value given back and those numbered directly after it.
-    #[inline]
+    #[inline(never)]
     pub fn call(
         &mut self,
         (id, signature): (SignatureId, &Signature),
@@ -117,13 +119,13 @@ impl<'f> Cursor<'f> {
     }
 
     /// Ends the block. The methods below are its common cases.
-    #[inline]
+    #[inline(never)]
     pub fn exit(&mut self, kind: ExitKind, value: Value, edges: impl IntoIterator<Item = EdgeData>, list: List) {
         let edges = self.function.add_edges(edges);
         self.function.blocks[self.block].exit = Exit { kind, line: Line::NONE, value, edges, list };
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn edge(&mut self, target: Block, args: &[Value]) -> EdgeData {
         EdgeData::new(target, self.function.lists.add(args.iter().copied()))
     }

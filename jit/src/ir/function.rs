@@ -179,7 +179,7 @@ impl Function {
         value
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn add_constant(&mut self, ty: Type, bits: i64) -> Value {
         self.add_node(Node::constant(ty, bits), Block::NONE)
     }

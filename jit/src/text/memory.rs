@@ -83,7 +83,8 @@ impl Reader<'_> {
             displace(&mut self.cursor(), base, offset, Flags::empty())
         } else {
             let offset = self.floating(Node::constant(Type::WORD, offset));
-            self.cursor().push(Node::new(Op::Offset, Type::Ptr, [base, offset]).with_flags(flags & Flags::EXACT))
+            self.function
+                .append(self.block, Node::new(Op::Offset, Type::Ptr, [base, offset]).with_flags(flags & Flags::EXACT))
         };
         Operand { ty: Ty::PTR, value }
     }
