@@ -58,6 +58,16 @@ entries!(
 
     fn omp_fulfill_event(event: *mut Payload) {
         unsafe { Handle::from_payload(event) }.finish();
+        with_member(Member::run_serial_tasks);
+    }
+
+    /// Clang keeps a `depobj` here. Only predefined allocators can be named, and all mean the heap.
+    fn __kmpc_alloc(_: i32, size: usize, _allocator: usize) -> *mut c_void {
+        unsafe { libc::malloc(size) }
+    }
+
+    fn __kmpc_free(_: i32, memory: *mut c_void, _allocator: usize) {
+        unsafe { libc::free(memory) }
     }
 
     fn __kmpc_omp_taskwait(_: Location, _: i32) -> i32 {

@@ -93,7 +93,9 @@ impl Member {
                 stride: chunk.saturating_mul(self.size.into()),
             },
             Schedule::Guided(_) => Source::Guided(self.common_window(count)),
-            _ if plan.monotonic || plan.ordered || chunks <= FEW_CHUNKS => Source::Common(self.common_window(chunks)),
+            _ if plan.monotonic || plan.ordered || chunks <= FEW_CHUNKS || self.loops.borrow().doacross.is_some() => {
+                Source::Common(self.common_window(chunks))
+            }
             _ => Source::Shares(Walk::new(self, chunks)),
         }
     }

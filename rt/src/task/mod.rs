@@ -302,6 +302,16 @@ impl Member {
         }
     }
 
+    /// Outside all regions and tasks, runs the tasks that are ready, since no barrier is sure to come.
+    pub fn run_serial_tasks(&self) {
+        while self.region().level == 0
+            && !self.task().is_explicit()
+            && let Some(task) = self.find_task(Scope::Descendants, Search::Thorough)
+        {
+            self.run_task(task);
+        }
+    }
+
     /// Waits for all descendants of the implicit task.
     #[inline]
     pub fn finish_tasks(&self) {
