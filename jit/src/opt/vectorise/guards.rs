@@ -60,6 +60,8 @@ struct Place {
     /// The index of the access.
     index: usize,
     is_cell: bool,
+    /// Whether only a fence keeps an indexed access away from it.
+    is_fenced: bool,
 }
 
 /// Two streams that only a guard can tell apart.
@@ -106,7 +108,8 @@ impl Prover<'_> {
             let function = &self.graph.function;
             let object = Location::new(function, access.address.start(), 0, 0).object(function);
             let stream = self.stream(access);
-            self.guards.places.push(Place { object, stream, index, is_cell: access.is_store && access.is_fixed() });
+            let is_cell = access.is_store && access.is_fixed();
+            self.guards.places.push(Place { object, stream, index, is_cell, is_fenced: false });
         }
         // The promise does not cover a variable that the iterations share only because they run in turn.
         let is_private = |(access, place): (&Access, &Place)| {
@@ -142,7 +145,27 @@ impl Prover<'_> {
         // An index may itself be loaded at an index, whose fence then comes first.
         self.guards.strays.order_by_key(|stray| stray.0);
         let strays = self.guards.strays.clone();
-        strays.chunk_by(|one, next| one.0 == next.0).try_for_each(|strays| self.fence(&accesses[strays[0].0], strays))
+        for strays in strays.chunk_by(|one, next| one.0 == next.0) {
+            self.fence(&accesses[strays[0].0], strays)?;
+        }
+        if self.may_fault_before_fences(accesses) { Err(UNBOUNDED) } else { Ok(()) }
+    }
+
+    /// Whether a fence needs a load whose place, mask or length comes from one that is stale if a fence fails.
+    fn may_fault_before_fences(&self, accesses: &[Access]) -> bool {
+        let loads = accesses.iter().zip(&self.guards.places).filter(|(access, _)| !access.is_store);
+        let may_be_stale = |value| loads.clone().any(|(load, place)| place.is_fenced && load.value == value);
+        let mut needed = self.guards.fences.clone();
+        for (load, _) in loads.clone().rev().filter(|(load, _)| !load.is_fixed()) {
+            if needed.iter().any(|&root| self.graph.depends_on(root, |value| value == load.value)) {
+                let mut inputs = load.inputs().chain([self.count]);
+                if inputs.any(|input| self.graph.depends_on(input, may_be_stale)) {
+                    return true;
+                }
+                needed.extend(load.inputs());
+            }
+        }
+        false
     }
 
     fn require(&mut self, condition: Value, otherwise: &'static str) -> Verdict {
@@ -254,6 +277,7 @@ impl Prover<'_> {
     fn stray(&mut self, index: usize, other: Place) -> Verdict {
         // A cell is not up to date in memory, where the scalar loop would look for it.
         let stream = other.stream.filter(|_| !other.is_cell).ok_or(UNBOUNDED)?;
+        self.guards.places[other.index].is_fenced = true;
         let strays = &mut self.guards.strays;
         match strays.iter_mut().find(|known| known.0 == index && known.1.is_parallel(&stream)) {
             Some((_, known)) => known.include(&stream),

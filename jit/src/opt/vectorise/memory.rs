@@ -95,6 +95,15 @@ impl Access {
         self.is_store || self.is_fixed() || graph.facts(self.value).uses > 0
     }
 
+    /// What decides where it goes, and whether it happens.
+    pub fn inputs(&self) -> impl Iterator<Item = Value> + use<> {
+        let travel = match self.address {
+            Address::Fixed(_) => Value::NONE,
+            Address::Strided { step: travel, .. } | Address::Indexed { offset: travel, .. } => travel,
+        };
+        [self.address.start(), travel, self.mask].into_iter().filter(|&input| input != Value::NONE)
+    }
+
     pub fn mention_inputs(&self, graph: &mut Graph) {
         graph.mention(self.mask);
         if let Address::Indexed { offset, .. } = self.address {

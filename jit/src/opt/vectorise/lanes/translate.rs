@@ -214,7 +214,8 @@ impl Translator<'_> {
             self.graph.mention(first);
             self.task(Task::Receive { key: params.index(), first, leaf: value });
         } else {
-            self.result.tasks.push((self.stretches.all[self.stretch].turns.end - 1, Task::Load(value)));
+            // The exit's turn begins by filling slots for its edges, of which one may lead back here.
+            self.result.tasks.push((self.stretches.all[self.stretch].turns.end - 2, Task::Load(value)));
         }
         self.convert(Op::Trunc, ty, value)
     }
