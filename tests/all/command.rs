@@ -154,7 +154,7 @@ fn run_explains_a_foreign_host() {
 #[cfg(target_arch = "riscv64")]
 mod run {
     use super::*;
-    use crate::harness::emulated;
+    use crate::harness::{emulated, program};
 
     #[test]
     fn modules_and_libraries_link_by_name() {
@@ -178,6 +178,41 @@ mod run {
         let mut run = rvjit();
         run.arg("run").args(modules).args(["--library", "libhits.so"]).current_dir(folder.path(""));
         assert_eq!(run.stdout_text(), "1 106 31 2\n");
+    }
+
+    #[test]
+    fn the_largest_common_variable_wins() {
+        let folder = Folder::new();
+        let small = "
+            int buffer[1], next, *order[] = {buffer, &next};
+            __attribute__((weak)) int tentative = 5;
+            void *fill(void), *atexit();
+            int main(void) { return (fill() != atexit) + next + tentative; }";
+        let large = "
+            int buffer[64], tentative;
+            void *atexit(); void *fill(void) { for (int i = 0; i < 64; i++) buffer[i] = 7; return atexit; }";
+        let modules = [("small.c", small), ("large.c", large)]
+            .map(|(name, c)| folder.clang(&folder.write(name, c), &["-fcommon"]));
+        rvjit().arg("run").args(&modules).stdout_text();
+        for (form, suffix) in [("obj", "o"), ("asm", "s")] {
+            let outputs = modules.each_ref().map(|module| module.with_extension(suffix));
+            modules
+                .iter()
+                .zip(&outputs)
+                .for_each(|(module, out)| _ = compile(module, form).arg("-o").arg(out).stdout_text());
+            program(folder.gcc("linked", &[&outputs[0], &outputs[1]], &[])).stdout_text();
+        }
+    }
+
+    #[test]
+    fn a_library_may_use_the_prefixes_of_openmp() {
+        let folder = Folder::new();
+        let source = folder.write("search.c", "int kmp_search(void) { return 3; }");
+        let text = "declare i32 @kmp_search() define i32 @main() { %at = call i32 @kmp_search() ret i32 %at }";
+        let mut run = rvjit();
+        run.arg("run").arg(folder.write("main.ll", text));
+        run.arg("--library").arg(folder.gcc("libsearch.so", &[&source], &["-shared", "-fPIC"]));
+        assert_eq!(run.outcome().status, Some(3));
     }
 
     #[test]

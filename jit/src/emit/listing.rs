@@ -129,8 +129,14 @@ impl Names<'_> {
     }
 
     fn write_data(self, out: &mut String, symbol: Symbol, data: &Data) -> fmt::Result {
-        let name = self.of(symbol);
-        write_section(out, Section::of(data, self.0.symbols[symbol].attributes), data.align.max(1))?;
+        let (declared, name) = (&self.0.symbols[symbol], self.of(symbol));
+        if declared.common().is_some() {
+            if declared.attributes.contains(Attributes::HIDDEN) {
+                writeln!(out, "\t.hidden\t{name}")?;
+            }
+            return writeln!(out, "\n\t.comm\t{name}, {}, {}", data.size.max(1), data.align);
+        }
+        write_section(out, Section::of(data, declared.attributes), data.align.max(1))?;
         self.write_linkage(out, symbol)?;
         writeln!(out, "\t.type\t{name}, @object\n\t.size\t{name}, {}\n{name}:", data.size)?;
         let mut written = 0;

@@ -111,7 +111,15 @@ impl<'a> Writer<'a> {
         };
         let visibility = if attributes.contains(Attributes::HIDDEN) { elf::STV_HIDDEN } else { elf::STV_DEFAULT };
         let (st_name, st_other) = (self.file.add_name(name), SymbolOther::default().with_visibility(visibility));
-        let id = self.add_symbol(Sym { st_name, st_other, ..bare_symbol(binding, kind) }, extent);
+        let id = match import {
+            Import::Symbol(symbol) if let Some(data) = declarations.symbols[symbol].common() => {
+                let (st_shndx, st_value, st_size) = (elf::SHN_COMMON, data.align.into(), data.size.max(1));
+                let common =
+                    Sym { st_name, st_other, st_shndx, st_value, st_size, ..bare_symbol(elf::STB_GLOBAL, kind) };
+                self.file.add_symbol(&common)
+            }
+            _ => self.add_symbol(Sym { st_name, st_other, ..bare_symbol(binding, kind) }, extent),
+        };
         Ok(*self.symbols[index].insert(id))
     }
 

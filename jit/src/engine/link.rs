@@ -62,6 +62,8 @@ impl Redefinition {
 #[derive(Default)]
 struct Definitions {
     exports: Vec<Export>,
+    /// The common ones, with their sizes.
+    commons: Vec<(u32, Export)>,
     redefinitions: Vec<Redefinition>,
 }
 
@@ -142,7 +144,12 @@ impl Engine {
             placed.find_variables(part.image, &memory);
             definitions.add(self, part, placed, &memory).map_err(|error| error.in_module(index))?;
         }
-        let Definitions { mut exports, mut redefinitions } = definitions;
+        let Definitions { mut exports, mut commons, mut redefinitions } = definitions;
+        // The largest common definition comes first among the weak ones of its name.
+        commons.order_by_number(|(size, _)| *size);
+        let others = exports.len();
+        exports.extend(commons.into_iter().rev().map(|(_, export)| export));
+        exports.rotate_left(others);
         redefinitions.order_by(|x, y| x.name().cmp(y.name()));
         keep_strongest(&mut exports, parts)?;
 
@@ -247,7 +254,11 @@ impl Definitions {
                 item = slot.exports[0].item.clone();
                 self.redefinitions.push(Redefinition { slot, body, is_new });
             }
-            self.exports.push(Export { name: data.name.clone(), item, visibility });
+            let export = Export { name: data.name.clone(), item, visibility };
+            match part.image.symbols[symbol].filter(|_| data.attributes.contains(Attributes::COMMON)) {
+                Some(extent) => self.commons.push((extent.size, export)),
+                None => self.exports.push(export),
+            }
         }
         Ok(())
     }

@@ -32,6 +32,8 @@ pub struct Needs {
     pub units: Vec<Arc<Unit>>,
     pub variables: Vec<Variable>,
     pub has_handlers: bool,
+    /// Each function that registers handlers, and the stub that is its address in the whole batch.
+    registrars: Vec<(usize, usize)>,
 }
 
 /// Resolves the imports of one module.
@@ -90,7 +92,10 @@ impl Resolver<'_> {
         }
         if let Some(registrar) = system::registrar(&data.name) {
             self.needs.has_handlers = true;
-            return Ok(Item::Address(self.add_stub(registrar as u64, Some(handle as u64)) as usize));
+            let known = self.needs.registrars.iter().find(|known| known.0 == registrar).map(|known| known.1);
+            let stub = known.unwrap_or_else(|| self.add_stub(registrar as u64, Some(handle as u64)) as usize);
+            self.needs.registrars.push((registrar, stub));
+            return Ok(Item::Address(stub));
         }
         if let Some(address) = (self.extras)(&data.name) {
             return Ok(Item::Address(address as usize));

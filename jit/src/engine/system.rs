@@ -55,11 +55,17 @@ pub fn find(name: &str, libraries: &[Library]) -> Result<Option<usize>> {
     if let Some(address) = rvjit_rt::symbol(name) {
         return Ok(Some(address as usize));
     }
+    let Ok(c_name) = CString::new(name) else { return Ok(None) };
     // Another OpenMP runtime may have it, but would know nothing of our threads.
     if let Some(feature) = rvjit_rt::unsupported(name) {
-        return Err(Error::new(ErrorKind::Unsupported, format_args!("{feature} ({name:?})")));
+        let is_runtime =
+            |library: &&Library| library.find(c"__kmpc_fork_call").or(library.find(c"GOMP_parallel")).is_some();
+        let namesake =
+            libraries.iter().filter(|library| !is_runtime(library)).find_map(|library| library.find(&c_name));
+        return namesake
+            .map(Some)
+            .ok_or_else(|| Error::new(ErrorKind::Unsupported, format_args!("{feature} ({name:?})")));
     }
-    let Ok(c_name) = CString::new(name) else { return Ok(None) };
     let standard = STANDARD.iter().filter_map(|library| **library);
     // A library also answers for its libc, past any later library and past a `malloc` that the process has replaced.
     let is_own = |&address: &usize| LIBC.and_then(|libc| libc.find(&c_name)) != Some(address);

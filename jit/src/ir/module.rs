@@ -47,6 +47,8 @@ bitflags::bitflags! {
         const NO_BUILTIN = 1 << 10;
         /// Its callers give it memory to write, for its result or as its copy of an argument.
         const TAKES_COPIES = 1 << 11;
+        /// A weak datum of zeros, which yields to a larger one of its kind and not to other weak ones.
+        const COMMON = 1 << 12;
     }
 }
 
@@ -102,6 +104,11 @@ pub struct SymbolData {
 }
 
 impl SymbolData {
+    /// Its datum, if it is [`Attributes::COMMON`].
+    pub fn common(&self) -> Option<&Data> {
+        let Definition::Data(data) = &self.definition else { return None };
+        self.attributes.contains(Attributes::COMMON).then_some(data)
+    }
     /// Whether every reference reaches this module's own definition, which is then near its code.
     #[inline]
     pub fn is_final(&self) -> bool {

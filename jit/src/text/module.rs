@@ -157,7 +157,8 @@ impl<'s> Reader<'s> {
             let start = self.lexer;
             match self.lexer.word() {
                 b"private" | b"internal" => found.linkage = Linkage::Internal,
-                b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" | b"common" => found.linkage = Linkage::Weak,
+                b"weak" | b"weak_odr" | b"linkonce" | b"linkonce_odr" => found.linkage = Linkage::Weak,
+                b"common" => (found.linkage, found.attributes) = (Linkage::Weak, found.attributes | Attributes::COMMON),
                 b"extern_weak" => (found.linkage, found.external) = (Linkage::Weak, true),
                 b"external" => found.external = true,
                 b"available_externally" => found.copied = true,
@@ -223,6 +224,13 @@ impl<'s> Reader<'s> {
         let (align, for_annotations) = self.placement()?;
         if let (Some(data), Some(align)) = (&mut data, align) {
             data.align = align;
+        }
+        if qualifiers.attributes.contains(Attributes::COMMON) {
+            let zeros = data.as_mut().filter(|data| data.bytes.is_empty() && data.pointers.is_empty());
+            let zeros = zeros.ok_or_else(|| invalid(at, "a common variable must start as zeros"))?;
+            // It may stand in for a smaller one of any type.
+            zeros.align = zeros.align.max(zeros.size.min(16).next_power_of_two() as u32);
+            qualifiers.attributes.set(Attributes::COMMON, !qualifiers.attributes.contains(Attributes::THREAD_LOCAL));
         }
         match (&*name, data) {
             ("llvm.global_ctors", Some(data)) => self.module.constructors = hooks(&data),

@@ -186,6 +186,7 @@ fn name(symbol: &SymbolData) -> String {
 fn linkage(symbol: &SymbolData) -> String {
     let linkage = match (symbol.linkage, symbol.definition == Definition::External) {
         (Linkage::Internal, false) => return "internal ".into(),
+        (Linkage::Weak, false) if symbol.common().is_some() => "common ",
         (Linkage::Weak, false) => "weak ",
         (Linkage::Weak, true) => "extern_weak ",
         (_, true) if symbol.signature.is_none() => "external ",
