@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 use crate::cfg::{Cfg, Loop};
 use crate::index::Table;
 use crate::ir::{Attributes, Block, Declarations, Function, Node, Op, Slot, Value};
-use crate::opt::edit::for_exit_operands;
+use crate::opt::edit::{callee, for_exit_operands};
 
 #[derive(Default)]
 pub struct Escapes {
@@ -24,8 +24,8 @@ impl Escapes {
     }
 
     /// Whether the function uses a value of an innermost loop after it.
-    pub fn has_results(&mut self, function: &Function, cfg: &Cfg, region: Loop) -> bool {
-        self.find(function, cfg);
+    pub fn has_results(&mut self, function: &Function, declarations: &Declarations, cfg: &Cfg, region: Loop) -> bool {
+        self.find(function, declarations, cfg);
         self.values[region]
     }
 
@@ -38,7 +38,7 @@ impl Escapes {
         slot: Slot,
         mut region: Loop,
     ) -> bool {
-        self.find(function, cfg);
+        self.find(function, declarations, cfg);
         while cfg.loops[region].parent != Loop::ROOT {
             region = cfg.loops[region].parent;
         }
@@ -55,7 +55,7 @@ impl Escapes {
     }
 
     /// Blocks newer than `cfg` only repeat what the loops that they serve do.
-    fn find(&mut self, function: &Function, cfg: &Cfg) {
+    fn find(&mut self, function: &Function, declarations: &Declarations, cfg: &Cfg) {
         if !self.values.is_empty() {
             return;
         }
@@ -75,8 +75,9 @@ impl Escapes {
             };
             for &user in function.body(block) {
                 let is_access = matches!(function.nodes[user].op, Op::Load | Op::Store);
+                let is_lent = hands_out_bounds(function, declarations, user);
                 for (index, &value) in function.operands(user).iter().enumerate() {
-                    note(value, block, is_access && index == 0);
+                    note(value, block, is_lent || is_access && index == 0);
                 }
             }
             for_exit_operands(function, block, |value| note(value, block, false));
@@ -85,4 +86,13 @@ impl Escapes {
             }
         }
     }
+}
+
+/// Whether `user` asks the OpenMP runtime for a loop's bounds. It writes them through pointers that it does not keep.
+fn hands_out_bounds(function: &Function, declarations: &Declarations, user: Value) -> bool {
+    let symbol = (function.nodes[user].op == Op::Call).then(|| callee(function, user)).flatten();
+    symbol.and_then(|symbol| declarations.symbols.get(symbol)).is_some_and(|symbol| {
+        symbol.may_be_builtin()
+            && ["__kmpc_for_static_init_", "__kmpc_dispatch_next_"].iter().any(|entry| symbol.name.starts_with(entry))
+    })
 }

@@ -128,8 +128,9 @@ impl Vectoriser {
         Selector { graph, body, roles, program, known, length, barrier: 0, depth: 0 }.run(&guards.fences)?;
         allocator.run(program, 0..=cost::useful_grouping(program, graph.as_constant(count)))?;
         let least_count = cost::threshold(&graph.function, &outline, program, guards.conditions.len())?;
-        let finishes =
-            can_finish && guards.fences.is_empty() && !self.escapes.has_results(&graph.function, cfg, region);
+        let finishes = can_finish
+            && guards.fences.is_empty()
+            && !self.escapes.has_results(&graph.function, declarations, cfg, region);
         let count = if finishes { count } else { trips.count };
         self.guard_count(trips.entered, count, least_count.into())?;
 
