@@ -49,13 +49,10 @@ impl Image {
         let target = match direct {
             Some(target) => target,
             None if !must => return false,
-            None => self
-                .calls
-                .veneers
-                .get(&Place::Symbol(callee).into())
-                .copied()
-                .filter(in_reach)
-                .unwrap_or_else(|| self.veneer(callee)),
+            None => {
+                let latest = self.calls.veneers.get(&Place::Symbol(callee).into()).copied();
+                latest.filter(in_reach).unwrap_or_else(|| self.veneer(callee))
+            }
         };
         assert!(in_reach(&target), "veneers are made in time");
         add(self[Section::Text].edit(call, 4), jump_offset(target as i32 - call as i32).into());

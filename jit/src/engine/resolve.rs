@@ -92,8 +92,10 @@ impl Resolver<'_> {
         }
         if let Some(registrar) = system::registrar(&data.name) {
             self.needs.has_handlers = true;
-            let known = self.needs.registrars.iter().find(|known| known.0 == registrar).map(|known| known.1);
-            let stub = known.unwrap_or_else(|| self.add_stub(registrar as u64, Some(handle as u64)) as usize);
+            if let Some(&(_, stub)) = self.needs.registrars.iter().find(|known| known.0 == registrar) {
+                return Ok(Item::Address(stub));
+            }
+            let stub = self.add_stub(registrar as u64, Some(handle as u64)) as usize;
             self.needs.registrars.push((registrar, stub));
             return Ok(Item::Address(stub));
         }

@@ -109,6 +109,7 @@ impl SymbolData {
         let Definition::Data(data) = &self.definition else { return None };
         self.attributes.contains(Attributes::COMMON).then_some(data)
     }
+
     /// Whether every reference reaches this module's own definition, which is then near its code.
     #[inline]
     pub fn is_final(&self) -> bool {
